@@ -1,0 +1,1 @@
+//! SIMD microkernels and the thread pool of the Sardonyx CPU back end.
