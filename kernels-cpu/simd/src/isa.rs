@@ -1,0 +1,148 @@
+//! Detection of the instruction set, and dispatch to code compiled for it.
+
+use std::fmt;
+
+use crate::simd::{self, Kernel, Simd};
+
+const VARIABLE: &str = "SARDONYX_ISA";
+const NAMES: [&str; 4] = ["avx512", "avx2", "neon", "portable"];
+
+/// An instruction set that this processor has. Only detection makes one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Isa(Token);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Token {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(simd::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(simd::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(simd::Neon),
+    Portable,
+    #[cfg(feature = "emulated-isa")]
+    Emulated,
+}
+
+/// Why an instruction set asked for by name cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum IsaError {
+    /// No instruction set has this name.
+    #[error("{VARIABLE} is {0:?}, which is not one of {names}", names = NAMES.join(", "))]
+    Unknown(String),
+    /// The processor lacks it.
+    #[error("{VARIABLE} is {0:?}, but this processor has only {names}", names = Isa::available_names())]
+    Unavailable(String),
+}
+
+impl Isa {
+    /// Every instruction set that this processor has, fastest first.
+    pub fn available() -> Vec<Self> {
+        let detected = [
+            #[cfg(target_arch = "x86_64")]
+            simd::Avx512::detect().map(Token::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            simd::Avx2::detect().map(Token::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            simd::Neon::detect().map(Token::Neon),
+            Some(Token::Portable),
+            #[cfg(feature = "emulated-isa")]
+            Some(Token::Emulated),
+        ];
+        detected.into_iter().flatten().map(Self).collect()
+    }
+
+    /// The fastest instruction set that this processor has.
+    pub fn best() -> Self {
+        Self::available()[0]
+    }
+
+    /// The instruction set that `SARDONYX_ISA` names, or the best one if it is unset or empty.
+    pub fn from_env() -> Result<Self, IsaError> {
+        match std::env::var_os(VARIABLE) {
+            Some(name) if !name.is_empty() => Self::from_name(&name.to_string_lossy()),
+            _ => Ok(Self::best()),
+        }
+    }
+
+    /// The instruction set whose [`name`](Self::name) this is, in any case.
+    pub fn from_name(name: &str) -> Result<Self, IsaError> {
+        match Self::available().into_iter().find(|isa| isa.name().eq_ignore_ascii_case(name)) {
+            Some(isa) => Ok(isa),
+            None if NAMES.iter().any(|known| known.eq_ignore_ascii_case(name)) => {
+                Err(IsaError::Unavailable(name.to_owned()))
+            }
+            None => Err(IsaError::Unknown(name.to_owned())),
+        }
+    }
+
+    /// `avx512`, `avx2`, `neon` or `portable`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Token::Neon(_) => "neon",
+            Token::Portable => "portable",
+            #[cfg(feature = "emulated-isa")]
+            Token::Emulated => "emulated",
+        }
+    }
+
+    /// The `f32` lanes in a vector.
+    pub fn lanes(self) -> usize {
+        self.register_file().0
+    }
+
+    /// The number of vector registers.
+    pub fn registers(self) -> usize {
+        self.register_file().1
+    }
+
+    /// Runs `kernel`, compiled for this instruction set.
+    #[inline]
+    pub fn dispatch<K: Kernel>(self, kernel: K) -> K::Output {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx512(s) => s.call(kernel),
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx2(s) => s.call(kernel),
+            #[cfg(target_arch = "aarch64")]
+            Token::Neon(s) => s.call(kernel),
+            Token::Portable => simd::Portable::<4>.call(kernel),
+            #[cfg(feature = "emulated-isa")]
+            Token::Emulated => simd::Portable::<16>.call(kernel),
+        }
+    }
+
+    fn register_file(self) -> (usize, usize) {
+        struct Describe;
+        impl Kernel for Describe {
+            type Output = (usize, usize);
+            #[inline(always)]
+            fn run<S: Simd>(self, _: S) -> (usize, usize) {
+                (S::LANES, S::REGISTERS)
+            }
+        }
+        self.dispatch(Describe)
+    }
+
+    fn available_names() -> String {
+        Self::available().into_iter().map(Self::name).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl fmt::Debug for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,260 @@
+//! The vector operations that every kernel is written in, once for all instruction sets.
+//!
+//! A kernel implements [`Kernel`] and is started by [`Isa::dispatch`](crate::Isa::dispatch), which compiles
+//! its body with the instruction set's target features. Only code *inlined* into that body gets them, so
+//! every function that touches vectors is `#[inline(always)]`, and so is every closure
+//! (`#[inline(always)] |x| ...`). Do not hand such a closure to `map`, `from_fn` or `fold`.
+
+/// Implements trait methods as one intrinsic expression each.
+macro_rules! intrinsics {
+    ($(fn $name:ident($($arg:ident: $ty:ty),*) -> $ret:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($arg: $ty),*) -> $ret {
+            // SAFETY: `self` exists only where its instruction set was detected.
+            unsafe { $body }
+        }
+    )*};
+    ($(unsafe fn $name:ident($($arg:ident: $ty:ty),*) -> $ret:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        unsafe fn $name(self, $($arg: $ty),*) -> $ret {
+            // SAFETY: `self` proves the instruction set, and the caller vouches for the pointer.
+            unsafe { $body }
+        }
+    )*};
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::Neon;
+pub(crate) use portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use {avx2::Avx2, avx512::Avx512};
+
+/// The most `f32` lanes of any instruction set.
+pub const MAX_LANES: usize = 16;
+
+/// A computation that is generic over the instruction set.
+pub trait Kernel {
+    /// What the computation returns.
+    type Output;
+
+    /// The body. Implementations must be `#[inline(always)]`.
+    fn run<S: Simd>(self, s: S) -> Self::Output;
+}
+
+/// Proof that an instruction set is available, and its operations on vectors of 32-bit lanes.
+///
+/// No pointer needs any alignment beyond that of a byte.
+pub trait Simd: Copy + Send + Sync + 'static {
+    /// Lanes in a vector.
+    const LANES: usize;
+    /// Vector registers that the instruction set has.
+    const REGISTERS: usize;
+    /// A vector of `f32`.
+    type F32: Copy;
+    /// A vector of `i32`.
+    type I32: Copy;
+    /// One truth value per lane.
+    type Mask: Copy;
+
+    /// Runs `kernel` as a function of its own that has this instruction set's target features.
+    fn call<K: Kernel>(self, kernel: K) -> K::Output;
+
+    /// Reads a vector.
+    ///
+    /// # Safety
+    /// `LANES` values are readable at `from`.
+    unsafe fn load(self, from: *const f32) -> Self::F32;
+    /// Writes a vector.
+    ///
+    /// # Safety
+    /// `LANES` values are writable at `to`.
+    unsafe fn store(self, to: *mut f32, v: Self::F32);
+    /// Reads the first `count` lanes; the others are zero.
+    ///
+    /// # Safety
+    /// `count <= LANES`, and `count` values are readable at `from`.
+    #[inline(always)]
+    unsafe fn load_partial(self, from: *const f32, count: usize) -> Self::F32 {
+        let mut lanes = [0.0; MAX_LANES];
+        for (i, lane) in lanes[..Self::LANES].iter_mut().enumerate() {
+            if i < count {
+                // SAFETY: the caller vouches for `count` values.
+                *lane = unsafe { from.add(i).read_unaligned() };
+            }
+        }
+        // SAFETY: the array holds a whole vector.
+        unsafe { self.load(lanes.as_ptr()) }
+    }
+    /// Writes the first `count` lanes.
+    ///
+    /// # Safety
+    /// `count <= LANES`, and `count` values are writable at `to`.
+    #[inline(always)]
+    unsafe fn store_partial(self, to: *mut f32, v: Self::F32, count: usize) {
+        let mut lanes = [0.0; MAX_LANES];
+        // SAFETY: the array holds a whole vector.
+        unsafe { self.store(lanes.as_mut_ptr(), v) };
+        for (i, &lane) in lanes[..Self::LANES].iter().enumerate() {
+            if i < count {
+                // SAFETY: the caller vouches for `count` values.
+                unsafe { to.add(i).write_unaligned(lane) };
+            }
+        }
+    }
+    /// Reads bfloat16 values and widens them.
+    ///
+    /// # Safety
+    /// `LANES` values are readable at `from`.
+    unsafe fn load_bf16(self, from: *const u16) -> Self::F32;
+    /// Reads IEEE half-precision values and widens them.
+    ///
+    /// # Safety
+    /// `LANES` values are readable at `from`.
+    unsafe fn load_f16(self, from: *const u16) -> Self::F32;
+    /// Asks for the cache line at `address`, which may be any address, to be brought to the first level.
+    #[inline(always)]
+    fn prefetch(self, _address: *const u8) {}
+    /// Like [`prefetch`](Self::prefetch), but to the second level.
+    #[inline(always)]
+    fn prefetch_far(self, _address: *const u8) {}
+
+    /// The first `LANES` values of `from`, or all of a shorter slice followed by zeros.
+    #[inline(always)]
+    fn read(self, from: &[f32]) -> Self::F32 {
+        // SAFETY: no more than the slice holds is read.
+        unsafe { self.load_up_to(from.as_ptr(), from.len()) }
+    }
+    /// Fills the first `LANES` values of `to`, or all of a shorter slice.
+    #[inline(always)]
+    fn write(self, to: &mut [f32], v: Self::F32) {
+        // SAFETY: no more than the slice holds is written.
+        unsafe { self.store_up_to(to.as_mut_ptr(), v, to.len()) }
+    }
+    /// Reads `min(count, LANES)` lanes; the others are zero.
+    ///
+    /// # Safety
+    /// That many values are readable at `from`.
+    #[inline(always)]
+    unsafe fn load_up_to(self, from: *const f32, count: usize) -> Self::F32 {
+        // SAFETY: the caller vouches for the values.
+        unsafe { if count >= Self::LANES { self.load(from) } else { self.load_partial(from, count) } }
+    }
+    /// Writes `min(count, LANES)` lanes.
+    ///
+    /// # Safety
+    /// That many values are writable at `to`.
+    #[inline(always)]
+    unsafe fn store_up_to(self, to: *mut f32, v: Self::F32, count: usize) {
+        // SAFETY: the caller vouches for the values.
+        unsafe { if count >= Self::LANES { self.store(to, v) } else { self.store_partial(to, v, count) } }
+    }
+
+    /// `x` in every lane.
+    fn splat(self, x: f32) -> Self::F32;
+    /// Zero in every lane.
+    #[inline(always)]
+    fn zero(self) -> Self::F32 {
+        self.splat(0.0)
+    }
+    /// `a + b`.
+    fn add(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    /// `a - b`.
+    fn sub(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    /// `a * b`.
+    fn mul(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    /// `a / b`.
+    fn div(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    /// `a * b + c`, rounded once except on the portable instruction set.
+    fn mul_add(self, a: Self::F32, b: Self::F32, c: Self::F32) -> Self::F32;
+    /// `c - a * b`, rounded like [`mul_add`](Self::mul_add).
+    fn neg_mul_add(self, a: Self::F32, b: Self::F32, c: Self::F32) -> Self::F32;
+    /// The smaller value. A NaN in `b` is kept; a NaN in `a` alone gives either operand.
+    fn min(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    /// The larger value. A NaN in `b` is kept; a NaN in `a` alone gives either operand.
+    fn max(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    /// The square root.
+    fn sqrt(self, a: Self::F32) -> Self::F32;
+    /// The nearest integer, ties to even.
+    fn round(self, a: Self::F32) -> Self::F32;
+    /// The integer at or below.
+    fn floor(self, a: Self::F32) -> Self::F32;
+    /// The integer at or above.
+    fn ceil(self, a: Self::F32) -> Self::F32;
+    /// The magnitude.
+    #[inline(always)]
+    fn abs(self, a: Self::F32) -> Self::F32 {
+        self.with_bits(self.and(self.bits(a), self.splat_i32(i32::MAX)))
+    }
+    /// `-a`.
+    #[inline(always)]
+    fn neg(self, a: Self::F32) -> Self::F32 {
+        self.with_bits(self.xor(self.bits(a), self.splat_i32(i32::MIN)))
+    }
+    /// The sum of the lanes, in a fixed order.
+    fn reduce_sum(self, a: Self::F32) -> f32;
+    /// The largest lane; any lane if one is NaN.
+    fn reduce_max(self, a: Self::F32) -> f32;
+    /// Interleaves two vectors: `a0 b0 a1 b1 ...`, the first `LANES` values and then the rest.
+    fn zip(self, a: Self::F32, b: Self::F32) -> (Self::F32, Self::F32);
+    /// Transposes the square matrix that the first `LANES` vectors form.
+    #[inline(always)]
+    fn transpose(self, rows: &mut [Self::F32; MAX_LANES]) {
+        for _ in 0..Self::LANES.ilog2() {
+            let before = *rows;
+            for i in 0..Self::LANES / 2 {
+                (rows[2 * i], rows[2 * i + 1]) = self.zip(before[i], before[i + Self::LANES / 2]);
+            }
+        }
+    }
+
+    /// `a == b`; false for NaN.
+    fn eq(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    /// `a < b`; false for NaN.
+    fn lt(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    /// `a <= b`; false for NaN.
+    fn le(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    /// `yes` where `mask` holds, `no` elsewhere.
+    fn select(self, mask: Self::Mask, yes: Self::F32, no: Self::F32) -> Self::F32;
+    /// Whether `mask` holds in some lane.
+    fn any(self, mask: Self::Mask) -> bool;
+    /// A mask that holds in the first `count` lanes.
+    #[inline(always)]
+    fn first_lanes(self, count: usize) -> Self::Mask {
+        const INDICES: [f32; MAX_LANES] =
+            [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+        self.lt(self.read(&INDICES), self.splat(count as f32))
+    }
+
+    /// `x` in every lane.
+    fn splat_i32(self, x: i32) -> Self::I32;
+    /// The bits of each float.
+    fn bits(self, a: Self::F32) -> Self::I32;
+    /// The floats that have these bits.
+    fn with_bits(self, a: Self::I32) -> Self::F32;
+    /// The nearest integer, ties to even; unspecified for NaN and beyond the range of `i32`.
+    fn to_i32(self, a: Self::F32) -> Self::I32;
+    /// The nearest float.
+    fn to_f32(self, a: Self::I32) -> Self::F32;
+    /// `a + b`, wrapping.
+    fn add_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `a - b`, wrapping.
+    fn sub_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `a & b`.
+    fn and(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `a | b`.
+    fn or(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `a ^ b`.
+    fn xor(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `a << count`, for `count` in `0..32`.
+    fn shift_left(self, a: Self::I32, count: i32) -> Self::I32;
+    /// `a >> count`, keeping the sign, for `count` in `0..32`.
+    fn shift_right(self, a: Self::I32, count: i32) -> Self::I32;
+}
