@@ -1,0 +1,134 @@
+//! Writing a model so that no interruption leaves a damaged one.
+//!
+//! A model and its data file cannot be replaced in one step. So a data file is named after its contents and
+//! written first, beside the old one; renaming the model into place then switches both at once.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use crate::load::folder_of;
+use crate::visit::Tensors;
+use crate::{Error, ExternalDataFault, MAX_MESSAGE_BYTES, Message, ModelProto, Result, TensorProto, storage};
+
+/// Smaller tensors stay in the model, where shape inference can read them.
+const MIN_EXTERNAL_BYTES: usize = 1024;
+/// External tensors start on a page, so that readers can map each by itself.
+const ALIGNMENT: u64 = 4096;
+
+/// How [`ModelProto::save`] lays a model out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SaveOptions {
+    external_data: bool,
+}
+
+impl SaveOptions {
+    /// Whether large tensors go to a data file even if the model is under 2 GiB. Off by default.
+    #[must_use]
+    pub fn external_data(self, external_data: bool) -> Self {
+        Self { external_data }
+    }
+}
+
+impl ModelProto {
+    /// Writes the model to `path` atomically. `path` may be the file that the model was opened from.
+    ///
+    /// If `options` ask for it, or the model is over 2 GiB, each dense tensor's `raw_data` of 1 KiB or more
+    /// goes to `NAME.HASH.data` beside the model. A data file that an earlier call wrote for the model
+    /// being replaced is deleted; no other file is.
+    pub fn save(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()> {
+        save(self.clone(), path.as_ref(), options)
+    }
+}
+
+fn save(mut model: ModelProto, path: &Path, options: SaveOptions) -> Result<()> {
+    if let Some(tensor) = Tensors::of(&mut model).all().find(|tensor| tensor.is_external()) {
+        return Err(tensor.external_error(ExternalDataFault::NotLoaded));
+    }
+    let failed = |cause| Error::Write { path: path.to_owned(), cause };
+    let folder = folder_of(path);
+    let mut model_file = stage(path).map_err(failed)?;
+    let data = match options.external_data || model.encoded_len() > MAX_MESSAGE_BYTES {
+        true => move_out(Tensors::of(&mut model).dense, path).map_err(failed)?,
+        false => None,
+    };
+    let bytes = model.encoded_len();
+    if bytes > MAX_MESSAGE_BYTES {
+        return Err(Error::TooLarge { bytes });
+    }
+    storage::stream(&model, model_file.as_file_mut()).map_err(failed)?;
+
+    let mut superseded = data_files_saved_for(path);
+    if let Some((name, data_file)) = data {
+        superseded.remove(&name);
+        publish(data_file, &folder.join(name)).map_err(failed)?;
+    }
+    publish(model_file, path).map_err(failed)?;
+    for name in superseded {
+        // The model is saved: a data file that cannot be deleted only wastes space.
+        let _ = fs::remove_file(folder.join(name));
+    }
+    Ok(())
+}
+
+/// Moves the large tensors to a staged data file, and returns it with the name that they know it by.
+fn move_out(mut tensors: Vec<&mut TensorProto>, model: &Path) -> io::Result<Option<(String, NamedTempFile)>> {
+    tensors.retain(|tensor| tensor.raw_data.len() >= MIN_EXTERNAL_BYTES);
+    if tensors.is_empty() {
+        return Ok(None);
+    }
+    let (mut staged, mut hasher, mut offsets) = (stage(model)?, DefaultHasher::new(), Vec::new());
+    let file = staged.as_file_mut();
+    for tensor in &tensors {
+        let offset = file.stream_position()?.next_multiple_of(ALIGNMENT);
+        file.seek(SeekFrom::Start(offset))?;
+        file.write_all(&tensor.raw_data)?;
+        hasher.write_u64(offset);
+        hasher.write(&tensor.raw_data);
+        storage::release_pages(&tensor.raw_data);
+        offsets.push(offset);
+    }
+    let name = data_file_name(model, hasher.finish());
+    tensors.into_iter().zip(offsets).for_each(|(tensor, offset)| tensor.refer_to(&name, offset));
+    Ok(Some((name, staged)))
+}
+
+fn data_file_name(model: &Path, hash: u64) -> String {
+    format!("{}.{hash:016x}.data", model.file_name().unwrap_or_default().display())
+}
+
+/// The data files of the model now at `path` that an earlier save to that path wrote.
+fn data_files_saved_for(path: &Path) -> BTreeSet<String> {
+    let is_ours = |location: &String| {
+        let hash = location.rsplit('.').nth(1).and_then(|hash| u64::from_str_radix(hash, 16).ok());
+        hash.is_some_and(|hash| *location == data_file_name(path, hash))
+    };
+    let mut old = storage::map_file(path).and_then(ModelProto::from_bytes).unwrap_or_default();
+    Tensors::of(&mut old).all().map(|tensor| tensor.location().to_owned()).filter(is_ours).collect()
+}
+
+/// A temporary file beside `path`, with the permissions that `path` has or would get.
+fn stage(path: &Path) -> io::Result<NamedTempFile> {
+    let existing = path.metadata().ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return Err(io::Error::other("it is a directory or a device, not a regular file"));
+    }
+    let staged = tempfile::Builder::new().make_in(folder_of(path), |path| fs::File::create_new(path))?;
+    if let Some(metadata) = existing {
+        staged.as_file().set_permissions(metadata.permissions())?;
+    }
+    Ok(staged)
+}
+
+/// Renames a staged file into place, durably, so that a power cut cannot reorder two renamings.
+fn publish(staged: NamedTempFile, path: &Path) -> io::Result<()> {
+    staged.as_file().sync_all()?;
+    staged.persist(path)?;
+    // Not every system can open or sync a directory.
+    let _ = fs::File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+    Ok(())
+}
