@@ -4,7 +4,9 @@
 
 mod caches;
 mod cpu;
+pub mod epilogue;
 mod isa;
+pub mod math;
 pub mod pool;
 pub mod simd;
 
