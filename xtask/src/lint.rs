@@ -1,0 +1,25 @@
+//! Everything that judges the source without running it.
+
+use anyhow::Result;
+use xshell::{Cmd, Shell, cmd};
+
+use crate::python::Environment;
+use crate::{all_of, edges};
+
+pub(crate) fn run(sh: &Shell) -> Result<()> {
+    let run = |command: Cmd| Ok(command.run()?);
+    // Never `SARDONYX_PYTHON`: a linter's verdict depends on its version and on the packages that it sees.
+    let python = |module: &[&str]| run(sh.cmd(Environment::Light.interpreter(sh)?).arg("-m").args(module));
+    all_of([
+        ("rustfmt", run(cmd!(sh, "cargo fmt --all --check"))),
+        ("crate edges", edges::check(sh)),
+        ("clippy", run(cmd!(sh, "cargo clippy --workspace --all-targets --keep-going -- -D warnings"))),
+        (
+            "rustdoc",
+            run(cmd!(sh, "cargo doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings")),
+        ),
+        ("ruff check", python(&["ruff", "check"])),
+        ("ruff format", python(&["ruff", "format", "--check"])),
+        ("mypy", python(&["mypy"])),
+    ])
+}

@@ -1,0 +1,97 @@
+//! Every developer workflow, as `cargo xtask TASK`. See `docs/development.md`.
+
+mod edges;
+mod emulate;
+mod lint;
+mod models;
+mod python;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+use crate::emulate::Emulation;
+use crate::models::{Check, Conformance, Models, Race};
+
+/// The developer workflows of Sardonyx. Each sets up what it needs.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the workspace's tests
+    Test {
+        /// Arguments for `cargo test`
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Run rustfmt, clippy, rustdoc, the check of crate edges, ruff and mypy
+    Lint,
+    /// Run ONNX's node tests, and compare the failures with xtask/known-failures.txt
+    Conformance(Conformance),
+    /// Build the reference models, with their inputs and expected outputs
+    Zoo(Models),
+    /// Compare our outputs on the reference models with the expected ones
+    Check(Check),
+    /// Time the reference models beside ONNX Runtime and OpenVINO
+    Race(Race),
+    /// Run the kernels' tests on an emulated processor
+    #[command(subcommand)]
+    Emulate(Emulation),
+    /// Run every other task, on all models and all processors
+    Full,
+}
+
+impl Task {
+    fn run(&self, sh: &Shell) -> Result<()> {
+        match self {
+            Self::Test { arguments } => {
+                Ok(cmd!(sh, "cargo test --workspace --no-fail-fast {arguments...}").run()?)
+            }
+            Self::Lint => lint::run(sh),
+            Self::Conformance(conformance) => conformance.run(sh),
+            Self::Zoo(models) => models.build(sh),
+            Self::Check(check) => check.run(sh),
+            Self::Race(race) => race.run(sh),
+            Self::Emulate(emulation) => emulation.run(sh),
+            Self::Full => all_of(FULL.map(|line| (line, Self::from_line(line).run(sh)))),
+        }
+    }
+
+    fn from_line(line: &str) -> Self {
+        Self::parse_from(["xtask"].into_iter().chain(line.split(' ')))
+    }
+}
+
+const FULL: [&str; 9] = [
+    "test",
+    "lint",
+    "conformance",
+    "check",
+    "check -- --threads 1",
+    "check -- --opt-level none",
+    "emulate neon --all",
+    "emulate avx512",
+    "race",
+];
+
+/// Reports every step that failed, so that one failure does not hide the next.
+fn all_of<'a>(steps: impl IntoIterator<Item = (&'a str, Result<()>)>) -> Result<()> {
+    let failures =
+        steps.into_iter().filter_map(|(name, outcome)| Some(format!("\n  {name}: {:#}", outcome.err()?)));
+    let failures: String = failures.collect();
+    ensure!(failures.is_empty(), "these steps failed:{failures}");
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let task = Task::parse();
+    match workspace::shell().and_then(|sh| task.run(&sh)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

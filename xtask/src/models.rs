@@ -1,0 +1,112 @@
+//! The tasks that drive the `sardonyx` binary over models. Their substance is in `xtask/python`.
+
+use anyhow::{Result, bail};
+use clap::Args;
+use xshell::{Cmd, Shell};
+
+use crate::python::Environment;
+use crate::workspace::sardonyx;
+
+#[derive(Args)]
+pub(crate) struct Models {
+    /// Models, or single cases as MODEL/CASE [default: all]
+    names: Vec<String>,
+    /// Only the models that are plain downloads and need no PyTorch
+    #[arg(long, conflicts_with = "names")]
+    quick: bool,
+}
+
+impl Models {
+    /// Builds those that the zoo lacks, in the lightest environment that can.
+    pub(crate) fn build(&self, sh: &Shell) -> Result<()> {
+        let query = self.script(sh, Environment::Light, "zoo")?.arg("--environment");
+        let output = query.ignore_status().output()?;
+        let environment = match output.stdout.trim_ascii() {
+            b"download" => Environment::Download,
+            b"export" => Environment::Export,
+            b"none" => return Ok(()),
+            _ => bail!("{}", String::from_utf8_lossy(output.stderr.trim_ascii())),
+        };
+        Ok(self.script(sh, environment, "zoo")?.run()?)
+    }
+
+    fn script<'a>(&self, sh: &'a Shell, environment: Environment, name: &str) -> Result<Cmd<'a>> {
+        Ok(environment.script(sh, name)?.args(&self.names).args(self.quick.then_some("--quick")))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Check {
+    #[command(flatten)]
+    models: Models,
+    /// Options for `sardonyx run`
+    #[arg(last = true)]
+    options: Vec<String>,
+}
+
+impl Check {
+    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
+        self.models.build(sh)?;
+        drive(sh, self.models.script(sh, Environment::Light, "check")?.arg("--options").args(&self.options))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Race {
+    #[command(flatten)]
+    models: Models,
+    /// The engines, separated by commas
+    #[arg(long, default_value = "sardonyx,onnxruntime,openvino")]
+    engines: String,
+    /// What to compare
+    #[arg(long, default_value = "median_ms", value_parser = ["median_ms", "startup_ms", "peak_rss_mb"])]
+    figure: String,
+    /// Threads for each engine
+    #[arg(long, default_value_t = 2)]
+    threads: u32,
+    /// Turns that each engine takes
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// The length of a turn
+    #[arg(long, default_value_t = 1.0)]
+    seconds: f64,
+    /// Fail if the geometric mean of the ratios to the best peer is lower
+    #[arg(long, default_value_t = 0.0)]
+    goal: f64,
+}
+
+impl Race {
+    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
+        let Self { models, engines, figure, threads, rounds, seconds, goal } = self;
+        models.build(sh)?;
+        let race = models.script(sh, Environment::Peers, "race")?.args([
+            format!("--engines={engines}"),
+            format!("--figure={figure}"),
+            format!("--threads={threads}"),
+            format!("--rounds={rounds}"),
+            format!("--seconds={seconds}"),
+            format!("--goal={goal}"),
+        ]);
+        if engines.contains("sardonyx") { drive(sh, race) } else { Ok(race.run()?) }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Conformance {
+    /// Only the tests whose names contain one of these [default: all]
+    filters: Vec<String>,
+    /// Options for `sardonyx run`
+    #[arg(last = true)]
+    options: Vec<String>,
+}
+
+impl Conformance {
+    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
+        let script = Environment::Light.script(sh, "conformance")?;
+        drive(sh, script.args(&self.filters).arg("--options").args(&self.options))
+    }
+}
+
+fn drive(sh: &Shell, script: Cmd) -> Result<()> {
+    Ok(script.env("SARDONYX", sardonyx(sh)?).run()?)
+}
