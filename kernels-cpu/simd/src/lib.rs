@@ -2,15 +2,33 @@
 
 #![allow(unsafe_code)]
 
+pub mod attention;
 mod caches;
+pub mod convert;
 mod cpu;
+pub mod depthwise;
+pub mod elementwise;
 pub mod epilogue;
 mod isa;
 pub mod math;
 pub mod pool;
+pub mod pooling;
+pub mod rows;
 pub mod simd;
+pub mod transpose;
+mod window;
 
 pub use caches::Caches;
 pub use cpu::Cpu;
 pub use isa::{Isa, IsaError};
 pub use pool::ThreadPool;
+pub use window::Window;
+
+/// The product of `shape`, unless it overflows.
+fn element_count(shape: &[usize]) -> Option<usize> {
+    if shape.contains(&0) {
+        Some(0)
+    } else {
+        shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size))
+    }
+}

@@ -43,6 +43,16 @@ impl<S: Simd, const N: usize> Floats<S, N> {
         r.polynomial(EXP) * rounded.low_bits_to_exponent()
     }
 
+    /// A cheaper [`exp_bounded`](Self::exp_bounded) for an argument that is itself a rounded difference, as in
+    /// softmax: what one part of `ln 2` loses is no more than that rounding did.
+    #[inline(always)]
+    pub(crate) fn exp_of_difference(self) -> Self {
+        let bounded = self.at_least(-88.0);
+        let rounded = bounded.mul_add(LOG2_E, EXPONENT_ROUNDER);
+        let r = (rounded - EXPONENT_ROUNDER).neg_mul_add(std::f32::consts::LN_2, bounded);
+        r.polynomial(EXP) * rounded.low_bits_to_exponent()
+    }
+
     /// `1 + exp(self)`; infinite above 88.4.
     #[inline(always)]
     pub(crate) fn one_plus_exp(self) -> Self {

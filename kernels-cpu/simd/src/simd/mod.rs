@@ -27,6 +27,7 @@ macro_rules! intrinsics {
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod kernel_macro;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
@@ -34,6 +35,8 @@ mod portable;
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
+
+pub(crate) use kernel_macro::kernel;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
 

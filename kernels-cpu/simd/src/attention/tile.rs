@@ -1,0 +1,267 @@
+//! The state of a tile of columns while blocks of keys go past it.
+
+use std::ops::Range;
+
+use super::microkernels::{Exponentiate, Multiply, PanelKernel, width};
+use super::problem::{Column, Problem, Rows};
+use super::{Attention, Mask};
+use crate::math::Floats;
+use crate::simd::{MAX_LANES, Simd};
+
+/// The most columns in a tile on any instruction set.
+const MAX_WIDTH: usize = 4 * MAX_LANES;
+
+/// A tile of one group's columns. Its state is a panel: the scaled queries, the weighted values so far, and a
+/// row each for the largest score, the total weight and the last shrink factor.
+pub(super) struct Tile<'a, S: Simd> {
+    s: S,
+    problem: &'a Problem<'a>,
+    group: usize,
+    columns: Range<usize>,
+    vectors: usize,
+    state: *mut f32,
+}
+
+/// The rows of a tile's state.
+pub(super) fn state_rows(spec: &Attention) -> usize {
+    spec.head_size + spec.value_size + 3
+}
+
+impl<'a, S: Simd> Tile<'a, S> {
+    /// # Safety
+    /// `state` is a panel of [`state_rows`] rows, and it and the tile's outputs belong to this thread.
+    #[inline(always)]
+    pub(super) unsafe fn new(
+        s: S,
+        problem: &'a Problem<'a>,
+        group: usize,
+        index: usize,
+        state: *mut f32,
+    ) -> Self {
+        let columns = index * width::<S>()..problem.columns.min((index + 1) * width::<S>());
+        Self { s, problem, group, vectors: columns.len().div_ceil(S::LANES), columns, state }
+    }
+
+    #[inline(always)]
+    fn row(&self, index: usize) -> *mut f32 {
+        self.state.wrapping_add(index * width::<S>())
+    }
+
+    #[inline(always)]
+    fn statistics(&self) -> [*mut f32; 3] {
+        let first = self.problem.spec.head_size + self.problem.spec.value_size;
+        [self.row(first), self.row(first + 1), self.row(first + 2)]
+    }
+
+    /// The columns in one vector, and how many; the last one is repeated in the lanes that are left.
+    #[inline(always)]
+    fn lanes(&self, vector: usize) -> ([Column; MAX_LANES], usize) {
+        let start = self.columns.start + vector * S::LANES;
+        let count = S::LANES.min(self.columns.end - start);
+        let mut columns = self.problem.columns_of(self.group, start..start + count);
+        let mut last = columns.next().expect("a vector has a column");
+        let mut lanes = [last; MAX_LANES];
+        for lane in &mut lanes[1..S::LANES] {
+            last = columns.next().unwrap_or(last);
+            *lane = last;
+        }
+        (lanes, count)
+    }
+
+    /// Sets up the state, and returns the keys that some column can see.
+    #[inline(always)]
+    pub(super) fn start(&self) -> Range<usize> {
+        let (s, spec) = (self.s, &self.problem.spec);
+        let scale = s.splat(self.problem.query_scale());
+        let [largest, total, _] = self.statistics();
+        for vector in 0..self.vectors {
+            let (lanes, lane) = (self.lanes(vector).0, vector * S::LANES);
+            // SAFETY: the problem's queries were checked, and the state has these rows.
+            unsafe {
+                for at in (0..spec.head_size).step_by(S::LANES) {
+                    let mut square = [s.zero(); MAX_LANES];
+                    for (row, column) in square[..S::LANES].iter_mut().zip(&lanes) {
+                        *row = s.mul(s.load_up_to(column.query.add(at), spec.head_size - at), scale);
+                    }
+                    s.transpose(&mut square);
+                    for (i, &row) in square[..S::LANES].iter().enumerate() {
+                        if at + i < spec.head_size {
+                            s.store(self.row(at + i).add(lane), row);
+                        }
+                    }
+                }
+                s.store(largest.add(lane), s.splat(f32::MIN));
+                s.store(total.add(lane), s.zero());
+            }
+        }
+        let (mut visible, mut previous) = (spec.keys..0, None);
+        for Column { mask_row, end, .. } in self.problem.columns_of(self.group, self.columns.clone()) {
+            if previous.replace((mask_row, end)) != Some((mask_row, end)) {
+                let own = if let Some(mask) = spec.mask { mask.visible(mask_row, end) } else { 0..end };
+                if !own.is_empty() {
+                    visible = visible.start.min(own.start)..visible.end.max(own.end);
+                }
+            }
+        }
+        visible
+    }
+
+    /// Takes in the keys of `range`, the first of which is the first row of `keys` and `values`.
+    ///
+    /// # Safety
+    /// `range` is not empty, those rows exist, and `scores` is a panel with a row for each.
+    #[inline(always)]
+    pub(super) unsafe fn attend(
+        &self,
+        range: Range<usize>,
+        [keys, values]: [Rows; 2],
+        scores: *mut f32,
+        first: bool,
+    ) {
+        let (s, spec, count) = (self.s, &self.problem.spec, range.len());
+        let [largest, total, shrink] = self.statistics();
+        let score = Multiply {
+            matrix: keys.start,
+            row_stride: keys.stride,
+            depth_stride: 1,
+            rows: count,
+            depth: spec.head_size,
+            panel: self.row(0),
+            output: scores,
+            keep: None,
+        };
+        let weigh = Multiply {
+            matrix: values.start,
+            row_stride: 1,
+            depth_stride: values.stride,
+            rows: spec.value_size,
+            depth: count,
+            panel: scores,
+            output: self.row(spec.head_size),
+            keep: (!first).then_some(shrink),
+        };
+        // SAFETY: the caller vouches for the keys, values and scores, and `new`'s for the state.
+        unsafe {
+            score.call(s, self.vectors);
+            if spec.soft_cap.is_some() {
+                self.update(
+                    scores,
+                    0..count,
+                    #[inline(always)]
+                    |_, _, scores| self.problem.cap(scores),
+                );
+            }
+            if let Some(mask) = &spec.mask {
+                self.add_mask(mask, range.clone(), scores);
+            }
+            if spec.causal_offset.is_some() {
+                self.hide_future(range, scores);
+            }
+            Exponentiate { scores, keys: count, largest, total, shrink }.call(s, self.vectors);
+            weigh.call(s, self.vectors);
+        }
+    }
+
+    /// Replaces each vector in some rows of a panel by `change(row, first_lane, vector)`.
+    #[inline(always)]
+    unsafe fn update(
+        &self,
+        panel: *mut f32,
+        rows: Range<usize>,
+        change: impl Fn(usize, usize, Floats<S, 1>) -> Floats<S, 1>,
+    ) {
+        for row in rows {
+            for lane in (0..self.vectors * S::LANES).step_by(S::LANES) {
+                // SAFETY: the caller vouches for the rows.
+                unsafe {
+                    let at = panel.add(row * width::<S>() + lane);
+                    change(row, lane, Floats::load(self.s, at, S::LANES)).store(at, S::LANES);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_mask(&self, mask: &Mask, keys: Range<usize>, scores: *mut f32) {
+        let s = self.s;
+        let shared = self.problem.shares_mask_row();
+        for vector in 0..self.vectors {
+            let lanes = self.lanes(vector).0;
+            for key in keys.clone().step_by(S::LANES) {
+                let mut square = [s.zero(); MAX_LANES];
+                let mut any_bits = s.splat_i32(0);
+                for (i, (terms, column)) in square[..S::LANES].iter_mut().zip(&lanes).enumerate() {
+                    if i == 0 || !shared {
+                        *terms = mask.terms(s, column.mask_row, key, keys.end);
+                        any_bits = s.or(any_bits, s.bits(*terms));
+                    }
+                }
+                if !s.any(s.lt(s.zero(), s.to_f32(s.and(any_bits, s.splat_i32(i32::MAX))))) {
+                    continue;
+                }
+                if shared {
+                    square = [square[0]; MAX_LANES];
+                }
+                s.transpose(&mut square);
+                for (i, &terms) in square[..S::LANES].iter().enumerate() {
+                    if key + i < keys.end {
+                        // SAFETY: the caller vouches for a row for each key.
+                        unsafe {
+                            let at = scores.add((key + i - keys.start) * width::<S>() + vector * S::LANES);
+                            s.store(at, s.add(s.load(at), terms));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn hide_future(&self, keys: Range<usize>, scores: *mut f32) {
+        let mut ends = [0.0; MAX_WIDTH];
+        for (end, column) in ends.iter_mut().zip(self.problem.columns_of(self.group, self.columns.clone())) {
+            *end = (column.end.clamp(keys.start, keys.end) - keys.start) as f32;
+        }
+        // SAFETY: the caller vouches for a row for each key. The first column sees the fewest.
+        unsafe {
+            self.update(
+                scores,
+                ends[0] as usize..keys.len(),
+                #[inline(always)]
+                |key, lane, scores| {
+                    let ends = Floats { s: self.s, vectors: [self.s.read(&ends[lane..])] };
+                    scores.when(scores.constant(key as f32).lt(ends), f32::NEG_INFINITY)
+                },
+            );
+        }
+    }
+
+    /// Writes the outputs. A column that saw no key has a total of zero, so its values are never used.
+    #[inline(always)]
+    pub(super) fn finish(&self) {
+        let (s, spec) = (self.s, &self.problem.spec);
+        for vector in 0..self.vectors {
+            let ((lanes, count), lane) = (self.lanes(vector), vector * S::LANES);
+            // SAFETY: the problem's outputs were checked, and the state has these rows.
+            unsafe {
+                let total = Floats::load(s, self.statistics()[1].add(lane), S::LANES);
+                for at in (0..spec.value_size).step_by(S::LANES) {
+                    let mut square = [s.zero(); MAX_LANES];
+                    for (i, row) in square[..S::LANES].iter_mut().enumerate() {
+                        if at + i < spec.value_size {
+                            let values =
+                                Floats::load(s, self.row(spec.head_size + at + i).add(lane), S::LANES);
+                            *row = self.problem.finish(values, total).vectors[0];
+                        }
+                    }
+                    s.transpose(&mut square);
+                    for (i, (&row, column)) in square[..S::LANES].iter().zip(&lanes).enumerate() {
+                        if i < count {
+                            s.store_up_to(column.output.add(at), row, spec.value_size - at);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
