@@ -1,0 +1,10 @@
+//! The kernels against plain references, on every instruction set that this machine has.
+
+mod attention;
+mod elementwise;
+mod harness;
+mod math;
+mod pool;
+mod rows;
+mod transpose;
+mod windows;
