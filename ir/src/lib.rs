@@ -1,0 +1,22 @@
+//! The intermediate representation of Sardonyx: tensors, symbolic shapes, operators and graphs.
+//!
+//! A [`Graph`] is in single-assignment form, and every value in it has a [`Fact`] that its operator's rules
+//! inferred. Operators do not execute themselves: a [`backend::Backend`] compiles them to kernels.
+
+pub mod backend;
+mod dim;
+mod error;
+mod fact;
+mod graph;
+pub mod ops;
+mod tensor;
+mod text;
+mod value;
+
+pub use dim::{Atom, Dim, Symbol, Term};
+pub use error::{Error, ErrorKind, Result};
+pub use fact::{CONTENTS_LIMIT, Fact, Shape, Type};
+pub use graph::{Definition, Graph, Input, Node, NodeId, NodeRef, Origin, Output, Use, ValueId};
+pub use ops::{Op, OpKind};
+pub use tensor::{DType, Element, Lengths, Minifloat, Tensor, TensorView};
+pub use value::{Map, Value};

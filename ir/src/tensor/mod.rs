@@ -1,0 +1,255 @@
+//! Dense tensors of every ONNX element type.
+
+mod access;
+mod dtype;
+mod element;
+mod minifloat;
+mod numbers;
+mod packing;
+mod storage;
+mod view;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+pub use dtype::DType;
+pub use element::Element;
+pub use minifloat::Minifloat;
+use storage::{Buffer, Storage};
+pub use view::TensorView;
+
+use crate::{Result, ensure, error};
+
+/// The lengths of a tensor's axes.
+pub type Lengths = SmallVec<[usize; 5]>;
+
+/// A dense, row-major array. Clones share their elements; writing to a shared tensor copies it first.
+#[derive(Clone)]
+pub struct Tensor {
+    dtype: DType,
+    shape: Lengths,
+    /// The first element's position in the storage.
+    offset: usize,
+    storage: Arc<Storage>,
+}
+
+/// The number of elements in a shape, if the tensor and its strides can be addressed.
+pub(crate) fn element_count(dtype: DType, shape: &[usize]) -> Result<usize> {
+    let span = shape.iter().try_fold(dtype.size().max(1), |span, &length| span.checked_mul(length.max(1)));
+    ensure!(
+        span.is_some_and(|span| span <= isize::MAX as usize),
+        OutOfMemory,
+        "{dtype}{shape:?} is too large to allocate"
+    );
+    Ok(shape.iter().product())
+}
+
+impl Tensor {
+    fn with_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
+        Self { dtype, shape: Lengths::from_slice(shape), offset: 0, storage: Arc::new(storage) }
+    }
+
+    /// A tensor that takes over `elements`, which are in row-major order.
+    pub fn new<T: Element>(shape: &[usize], elements: Vec<T>) -> Result<Self> {
+        let count = element_count(T::DTYPE, shape)?;
+        ensure!(
+            count == elements.len(),
+            "shape {shape:?} has {count} elements, but {} were given",
+            elements.len()
+        );
+        Ok(Self::with_storage(T::DTYPE, shape, T::store(elements)))
+    }
+
+    /// A tensor of rank 0.
+    pub fn scalar<T: Element>(element: T) -> Self {
+        Self::with_storage(T::DTYPE, &[], T::store(vec![element]))
+    }
+
+    /// A tensor of rank 1.
+    pub fn vector<T: Element>(elements: impl Into<Vec<T>>) -> Self {
+        let elements = elements.into();
+        Self::with_storage(T::DTYPE, &[elements.len()], T::store(elements))
+    }
+
+    /// A tensor of zero bits, or of empty strings.
+    pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
+        let count = element_count(dtype, shape)?;
+        let storage = if dtype == DType::String {
+            let mut strings = Vec::new();
+            strings
+                .try_reserve_exact(count)
+                .map_err(|_| error!(OutOfMemory, "cannot allocate {count} strings"))?;
+            strings.resize(count, String::new());
+            Storage::Strings(strings)
+        } else {
+            let buffer = Buffer::zeroed(count * dtype.size());
+            Storage::Owned(buffer.map_err(|error| error.note(format!("for a tensor of {dtype}{shape:?}")))?)
+        };
+        Ok(Self::with_storage(dtype, shape, storage))
+    }
+
+    /// A tensor over bytes laid out as ONNX's `raw_data`, without copying them.
+    pub fn from_raw_data(dtype: DType, shape: &[usize], bytes: impl Into<Bytes>) -> Result<Self> {
+        ensure!(dtype != DType::String, "strings cannot be given as raw bytes");
+        let (bytes, count) = (bytes.into(), element_count(dtype, shape)?);
+        let needed = (count as u128 * dtype.bits() as u128).div_ceil(8);
+        ensure!(
+            needed == bytes.len() as u128,
+            "{dtype}{shape:?} needs {needed} bytes, but there are {}",
+            bytes.len()
+        );
+        if count == 0 {
+            Self::zeros(dtype, shape)
+        } else if dtype == DType::Bool {
+            Self::new(shape, bytes.iter().map(|&byte| byte != 0).collect())
+        } else {
+            Ok(Self::with_storage(dtype, shape, Storage::Encoded { bytes, decoded: OnceLock::new() }))
+        }
+    }
+
+    /// A tensor with unspecified elements, in the memory of `previous` if nothing else uses that and it is large enough.
+    #[doc(hidden)]
+    pub fn recycle(previous: Option<Self>, dtype: DType, shape: &[usize]) -> Result<Self> {
+        let count = element_count(dtype, shape)?;
+        let Some(mut previous) = previous.filter(|_| dtype != DType::String) else {
+            return Self::zeros(dtype, shape);
+        };
+        let Some(Storage::Owned(buffer)) = Arc::get_mut(&mut previous.storage) else {
+            return Self::zeros(dtype, shape);
+        };
+        let (capacity, needed) = (buffer.bytes().len(), count * dtype.size());
+        if capacity >= needed && buffer.bytes().as_ptr().addr().is_multiple_of(dtype.size()) {
+            return Ok(Self {
+                dtype,
+                shape: Lengths::from_slice(shape),
+                offset: 0,
+                storage: previous.storage,
+            });
+        }
+        drop(previous);
+        // Geometric growth, so that a tensor that gains a row at every run is seldom reallocated.
+        let grown = Buffer::zeroed(needed.max(capacity + capacity / 4));
+        grown.map_or_else(
+            |_| Self::zeros(dtype, shape),
+            |buffer| Ok(Self::with_storage(dtype, shape, Storage::Owned(buffer))),
+        )
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether some axis has length zero.
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    /// The same elements under another shape, without copying.
+    pub fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        ensure!(element_count(self.dtype, shape)? == self.len(), "cannot reshape {self} to {shape:?}");
+        self.part(0, shape)
+    }
+
+    /// The run of elements from `start` on, under the given shape, without copying.
+    #[doc(hidden)]
+    pub fn part(&self, start: usize, shape: &[usize]) -> Result<Self> {
+        let end = start.saturating_add(element_count(self.dtype, shape)?);
+        ensure!(end <= self.len(), "elements {start}..{end} are outside {self}");
+        let (shape, storage) = (Lengths::from_slice(shape), self.storage.clone());
+        Ok(Self { dtype: self.dtype, shape, offset: self.offset + start, storage })
+    }
+
+    /// A copy that shares no memory with this tensor.
+    #[doc(hidden)]
+    pub fn copied(&self) -> Result<Self> {
+        if self.dtype == DType::String {
+            return Self::new(&self.shape, self.strings()?.to_vec());
+        }
+        let mut copy = Self::zeros(self.dtype, &self.shape)?;
+        copy.as_bytes_mut()?.copy_from_slice(self.as_bytes()?);
+        Ok(copy)
+    }
+
+    /// A clone that does not share this tensor's decoded copy of a file's bytes, so that each is freed on its own.
+    #[doc(hidden)]
+    pub fn detached(&self) -> Self {
+        match &*self.storage {
+            Storage::Encoded { bytes, .. } if !self.dtype.is_packed() || self.offset == 0 => {
+                let storage = Arc::new(Storage::Encoded { bytes: bytes.clone(), decoded: OnceLock::new() });
+                Self { storage, ..self.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// Tells the system that a mapped file's pages behind this tensor are not needed for now.
+    #[doc(hidden)]
+    pub fn release_pages(&self) {
+        if let Storage::Encoded { bytes, .. } = &*self.storage {
+            sardonyx_onnx_proto::release_pages(bytes);
+        }
+    }
+
+    /// Whether the elements are borrowed for the duration of [`TensorView::lend`].
+    #[doc(hidden)]
+    pub fn is_lent(&self) -> bool {
+        matches!(*self.storage, Storage::Lent(_))
+    }
+
+    /// The size of the heap buffer that this tensor keeps alive.
+    #[doc(hidden)]
+    pub fn capacity_bytes(&self) -> usize {
+        match &*self.storage {
+            Storage::Owned(buffer) => buffer.bytes().len(),
+            Storage::Encoded { decoded, .. } => decoded.get().map_or(0, |buffer| buffer.bytes().len()),
+            Storage::Strings(_) | Storage::Lent(_) => 0,
+        }
+    }
+}
+
+/// Tensors are equal when their types, shapes and bits are: a NaN equals itself, and 0 differs from -0.
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        let same_elements = || match self.dtype {
+            _ if Arc::ptr_eq(&self.storage, &other.storage) && self.offset == other.offset => true,
+            DType::String => self.strings().ok() == other.strings().ok(),
+            _ => {
+                matches!((self.to_raw_data(), other.to_raw_data()), (Ok(ours), Ok(theirs)) if ours == theirs)
+            }
+        };
+        self.dtype == other.dtype && self.shape == other.shape && same_elements()
+    }
+}
+
+/// The type and shape, as in `f32[1, 3]`.
+impl fmt::Display for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.dtype, self.shape)
+    }
+}
+
+/// The type, the shape and the first few elements.
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        crate::text::write_tensor(f, self, 64)
+    }
+}

@@ -1,0 +1,48 @@
+//! The CPU back end of Sardonyx: a kernel for each operator, on the microkernels of `sardonyx-simd`.
+
+mod backend;
+mod dispatch;
+mod table;
+mod widen;
+
+// Elementwise maths, casts, reductions and quantization.
+
+// Shapes, data movement, indexing and containers.
+
+// Products, convolution, pooling, normalization and lowered forms.
+
+// Attention and recurrence.
+
+// Images and signals.
+
+// Classical machine learning.
+
+pub use backend::CpuBackend;
+pub use sardonyx_simd::Isa;
+
+/// Enters every family's kernels.
+fn register(table: &mut table::Table) {
+    // Elementwise maths, casts, reductions and quantization.
+
+    // Shapes, data movement, indexing and containers.
+
+    // Products, convolution, pooling, normalization and lowered forms.
+
+    // Attention and recurrence.
+
+    // Images and signals.
+
+    // Classical machine learning.
+}
+
+/// What the kernels have in common.
+mod prelude {
+    pub(crate) use sardonyx_ir::backend::{Inputs, Outputs};
+    pub(crate) use sardonyx_ir::{
+        DType, Element, Lengths, NodeRef, Result, Tensor, Value, bail, ensure, error, ops,
+    };
+    pub(crate) use sardonyx_simd::Cpu;
+
+    pub(crate) use crate::dispatch::dispatch;
+    pub(crate) use crate::table::{Compute, Table};
+}
