@@ -9,6 +9,7 @@ mod cpu;
 pub mod depthwise;
 pub mod elementwise;
 pub mod epilogue;
+pub mod gemm;
 mod isa;
 pub mod math;
 pub mod pool;

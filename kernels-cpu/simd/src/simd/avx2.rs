@@ -56,6 +56,11 @@ impl Simd for Avx2 {
         unsafe fn load_bf16(from: *const u16) -> __m256 =
             _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))));
         unsafe fn load_f16(from: *const u16) -> __m256 = _mm256_cvtph_ps(_mm_loadu_si128(from.cast()));
+        unsafe fn store_low_halves(to: *mut u16, v: __m256i) -> () = {
+            let low = _mm256_and_si256(v, _mm256_set1_epi32(0xffff));
+            let packed = _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low));
+            _mm_storeu_si128(to.cast(), packed);
+        };
         // In pieces, because a masked store takes some forty micro-operations on AMD processors.
         unsafe fn store_partial(to: *mut f32, v: __m256, count: usize) -> () = {
             if count == 8 {

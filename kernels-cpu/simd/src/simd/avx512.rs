@@ -51,6 +51,8 @@ impl Simd for Avx512 {
             _mm512_mask_storeu_ps(to, Self(()).first_lanes(count), v);
         unsafe fn load_bf16(from: *const u16) -> __m512 =
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))));
+        unsafe fn store_low_halves(to: *mut u16, v: __m512i) -> () =
+            _mm256_storeu_si256(to.cast(), _mm512_cvtepi32_epi16(v));
         unsafe fn load_f16(from: *const u16) -> __m512 = _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()));
     }
 

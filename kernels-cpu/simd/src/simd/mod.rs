@@ -122,6 +122,11 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// `LANES` values are readable at `from`.
     unsafe fn load_f16(self, from: *const u16) -> Self::F32;
+    /// Writes the low 16 bits of each lane.
+    ///
+    /// # Safety
+    /// `LANES` values are writable at `to`.
+    unsafe fn store_low_halves(self, to: *mut u16, v: Self::I32);
     /// Asks for the cache line at `address`, which may be any address, to be brought to the first level.
     #[inline(always)]
     fn prefetch(self, _address: *const u8) {}

@@ -31,6 +31,8 @@ impl Simd for Neon {
         unsafe fn store(to: *mut f32, v: float32x4_t) -> () = to.cast::<float32x4_t>().write_unaligned(v);
         unsafe fn load_bf16(from: *const u16) -> float32x4_t =
             vreinterpretq_f32_u32(vshll_n_u16::<16>(from.cast::<uint16x4_t>().read_unaligned()));
+        unsafe fn store_low_halves(to: *mut u16, v: int32x4_t) -> () =
+            to.cast::<int16x4_t>().write_unaligned(vmovn_s32(v));
         unsafe fn load_f16(from: *const u16) -> float32x4_t = {
             let narrow = from.cast::<uint16x4_t>().read_unaligned();
             let wide: float32x4_t;

@@ -40,6 +40,8 @@ impl<const N: usize> Simd for Portable<N> {
         unsafe fn store(to: *mut f32, v: [f32; N]) -> () = to.cast::<[f32; N]>().write_unaligned(v);
         unsafe fn load_bf16(from: *const u16) -> [f32; N] =
             from.cast::<[bf16; N]>().read_unaligned().map(|x| f32::from_bits(u32::from(x.to_bits()) << 16));
+        unsafe fn store_low_halves(to: *mut u16, v: [i32; N]) -> () =
+            to.cast::<[u16; N]>().write_unaligned(v.map(|x| x as u16));
         unsafe fn load_f16(from: *const u16) -> [f32; N] = from.cast::<[f16; N]>().read_unaligned().map(f16::to_f32);
     }
 

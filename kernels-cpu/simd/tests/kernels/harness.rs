@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
+use sardonyx_simd::epilogue::{Operand, Stage};
+use sardonyx_simd::math::{Binary, Unary};
 use sardonyx_simd::{Caches, Cpu, Isa, ThreadPool, Window};
 
 /// For each instruction set, contexts of one and three threads. Small caches make small inputs span blocks.
@@ -91,4 +93,51 @@ pub(crate) fn window(max_input: usize, max_kernel: usize) -> impl Strategy<Value
             }
         },
     )
+}
+
+/// A bias, and the last few stages of an epilogue that has every kind of operand.
+pub(crate) struct Finish {
+    bias: Option<Vec<f32>>,
+    residual: Vec<f32>,
+    scale: Vec<f32>,
+    first_stage: usize,
+}
+
+impl Finish {
+    /// For an output of `len` values in `columns` columns. `seed` decides which parts there are.
+    pub(crate) fn new(seed: u64, len: usize, columns: usize) -> Self {
+        let bias = (seed & 4 == 0).then(|| noise(1, columns));
+        Self { bias, residual: noise(2, len), scale: noise(3, columns), first_stage: seed as usize % 4 }
+    }
+
+    pub(crate) fn bias(&self) -> Option<&[f32]> {
+        self.bias.as_deref()
+    }
+
+    pub(crate) fn stages(&self) -> Vec<Stage<'_>> {
+        let stages = [
+            Stage::Binary(Binary::Add, Operand::Full(&self.residual)),
+            Stage::Unary(Unary::Clip { min: -3.0, max: 4.0 }),
+            Stage::Binary(Binary::Mul, Operand::PerColumn(&self.scale)),
+        ];
+        stages[self.first_stage..].to_vec()
+    }
+
+    /// What becomes of the sum `x` at `index` of the output.
+    pub(crate) fn apply(&self, mut x: f64, index: usize, column: usize) -> f64 {
+        x += self.bias().map_or(0.0, |bias| bias[column].into());
+        x += if self.first_stage == 0 { self.residual[index].into() } else { 0.0 };
+        x = if self.first_stage <= 1 { x.clamp(-3.0, 4.0) } else { x };
+        if self.first_stage <= 2 { x * f64::from(self.scale[column]) } else { x }
+    }
+}
+
+/// The rounding error to allow a sum of `depth` products of [`noise`].
+pub(crate) fn sum_tolerance(depth: usize) -> f64 {
+    f64::from(f32::EPSILON) * (depth + 4) as f64
+}
+
+/// One byte, which misaligns the rest, and then `values`.
+pub(crate) fn misaligned(values: &[f32]) -> Vec<u8> {
+    [0].into_iter().chain(values.iter().flat_map(|value| value.to_le_bytes())).collect()
 }

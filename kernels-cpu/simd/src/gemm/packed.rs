@@ -1,0 +1,143 @@
+//! Constant right-hand matrices, packed once.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::arena::{Buffer, OutOfMemory};
+use super::panels::{Panels, Piece};
+use super::{Format, MatrixBytes};
+use crate::{Cpu, Isa};
+
+/// Smaller matrices stay in the cache, so storing them narrow saves no traffic.
+const MIN_NARROWED_VALUES: usize = 16 << 10;
+/// The rows and columns that one task packs.
+const CHUNK: usize = 256;
+
+/// The right-hand side of [`gemm`](super::gemm), laid out for one instruction set.
+///
+/// Weights that are all exactly bfloat16 or half-precision values are kept in that format. Results have the
+/// same bits as with `f32` storage.
+pub struct PackedMatrix {
+    buffer: Buffer,
+    isa: Isa,
+    format: Format,
+    shape: [usize; 2],
+}
+
+impl PackedMatrix {
+    /// Packs `source` on all threads.
+    pub fn pack(cpu: &Cpu, source: MatrixBytes) -> Result<Self, OutOfMemory> {
+        Self::pack_side_by_side(cpu, &[source])
+    }
+
+    /// Packs the matrix whose columns are those of all `sources`, in order.
+    ///
+    /// # Panics
+    /// If the sources differ in their number of rows.
+    pub fn pack_side_by_side(cpu: &Cpu, sources: &[MatrixBytes]) -> Result<Self, OutOfMemory> {
+        let rows = sources.first().map_or(0, |source| source.layout.rows);
+        let mut columns = 0usize;
+        let mut pieces = Vec::with_capacity(sources.len());
+        for &source in sources {
+            assert_eq!(source.layout.rows, rows, "matrices side by side need the same number of rows");
+            pieces.push(Piece { first_column: columns, ..Piece::whole(source) });
+            columns = columns.checked_add(source.layout.columns).expect("the columns can be counted");
+        }
+        Self::from_pieces(cpu, 1, [rows, columns], &pieces)
+    }
+
+    /// The number of rows, which is the depth of the product.
+    pub fn rows(&self) -> usize {
+        self.shape[0]
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.shape[1]
+    }
+
+    /// The format in which the values are kept.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The memory held.
+    pub fn bytes(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// `count` matrices of zeros.
+    pub(crate) fn zeroed(
+        isa: Isa,
+        format: Format,
+        count: usize,
+        shape: [usize; 2],
+    ) -> Result<Self, OutOfMemory> {
+        let values = Panels::layout(isa, format, shape[0], shape[1]).len().saturating_mul(count);
+        Ok(Self { buffer: Buffer::zeroed(values.saturating_mul(format.size()))?, isa, format, shape })
+    }
+
+    /// `count` matrices of one shape, made of pieces that lie within them and do not overlap.
+    pub(crate) fn from_pieces(
+        cpu: &Cpu,
+        count: usize,
+        shape: [usize; 2],
+        pieces: &[Piece],
+    ) -> Result<Self, OutOfMemory> {
+        let worth_narrowing = shape[0].saturating_mul(shape[1]) >= MIN_NARROWED_VALUES;
+        for format in [Format::Bf16, Format::F16] {
+            if worth_narrowing && pieces.iter().all(|piece| samples_fit(&piece.source, format)) {
+                let packed = Self::zeroed(cpu.isa, format, count, shape)?;
+                if packed.fill(cpu, pieces) {
+                    return Ok(packed);
+                }
+            }
+        }
+        let packed = Self::zeroed(cpu.isa, Format::F32, count, shape)?;
+        packed.fill(cpu, pieces);
+        Ok(packed)
+    }
+
+    /// One of the matrices; panics if they were packed for another instruction set.
+    pub(crate) fn panels(&self, isa: Isa, matrix: usize) -> Panels<'_> {
+        assert_eq!(isa, self.isa, "the weights were packed for another instruction set");
+        let layout = Panels::layout(isa, self.format, self.rows(), self.columns());
+        layout.placed_at(self.buffer.as_ptr().wrapping_add(matrix * layout.len() * self.format.size()))
+    }
+
+    /// Returns whether the format held every value, and gives up early if not.
+    fn fill(&self, cpu: &Cpu, pieces: &[Piece]) -> bool {
+        let mut chunks = Vec::new();
+        for piece in pieces {
+            let (rows, columns) = (piece.source.layout.rows, piece.source.layout.columns);
+            for column in (0..columns).step_by(CHUNK) {
+                for row in (0..rows).step_by(CHUNK) {
+                    chunks.push((piece, row..rows.min(row + CHUNK), column..columns.min(column + CHUNK)));
+                }
+            }
+        }
+        let exact = AtomicBool::new(true);
+        cpu.pool.for_each_range(chunks.len(), self.bytes() / chunks.len().max(1), &|range| {
+            for (piece, rows, columns) in chunks[range].iter().take_while(|_| exact.load(Ordering::Relaxed)) {
+                let target = self.panels(cpu.isa, piece.matrix);
+                // SAFETY: the chunks partition pieces that lie within the matrices and do not overlap.
+                if !unsafe { piece.pack(cpu.isa, rows.clone(), columns.clone(), target) } {
+                    exact.store(false, Ordering::Relaxed);
+                }
+            }
+        });
+        exact.into_inner()
+    }
+}
+
+/// A look at a few values, which spares ordinary `f32` weights an attempt at narrowing.
+fn samples_fit(source: &MatrixBytes, format: Format) -> bool {
+    let (rows, columns) = (source.layout.rows, source.layout.columns);
+    rows == 0 || columns == 0 || (0..16).all(|i| format.holds(source.get(i * 5 % rows, i * 3 % columns)))
+}
+
+impl fmt::Debug for PackedMatrix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PackedMatrix({}x{}, {:?}, {})", self.rows(), self.columns(), self.format, self.isa)
+    }
+}

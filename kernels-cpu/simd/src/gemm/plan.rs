@@ -1,0 +1,175 @@
+//! How a product is cut into blocks for the caches and tasks for the threads.
+//!
+//! A block of B stays in the second-level cache while rows of A pass over it, and the next block is fetched
+//! meanwhile, so weights that start in main memory cost no time. A is read in place.
+
+use std::ops::Range;
+
+use super::microkernel::{TILE_ROWS, panel_width};
+use crate::Cpu;
+
+/// The most runs in one block of depth.
+pub(crate) const MAX_RUNS: usize = 64;
+/// The least number of vector multiply-adds that repays a hand-over to another core.
+const MIN_TASK_COST: usize = 12 << 10;
+const TASKS_PER_THREAD: usize = 4;
+const MIN_BLOCK_COLUMNS: usize = 64;
+const MAX_BLOCK_ROWS: usize = 256;
+
+/// The sizes of a number of equal products. The depth is `runs` contiguous runs of `run_len`.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    pub(crate) count: usize,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) runs: usize,
+    pub(crate) run_len: usize,
+}
+
+/// Part of the depth: the same `within` of each of `runs`, which is all of it unless there is just one run.
+#[derive(Clone)]
+pub(crate) struct Depth {
+    pub(crate) runs: Range<usize>,
+    pub(crate) within: Range<usize>,
+    /// The rows of B that it meets.
+    pub(crate) b_rows: Range<usize>,
+}
+
+/// A rectangle of one product's output.
+#[derive(Clone)]
+pub(crate) struct Block {
+    pub(crate) product: usize,
+    pub(crate) rows: Range<usize>,
+    pub(crate) columns: Range<usize>,
+}
+
+/// The cut of the depth into blocks.
+#[derive(Clone, Copy)]
+pub(crate) struct DepthBlocks {
+    runs: usize,
+    run_len: usize,
+    runs_per_block: usize,
+    part_len: usize,
+}
+
+impl DepthBlocks {
+    pub(crate) fn new(runs: usize, run_len: usize, limit: usize) -> Self {
+        let runs_per_block = even_share(runs, (limit / run_len.max(1)).clamp(1, MAX_RUNS));
+        Self {
+            runs,
+            run_len,
+            runs_per_block,
+            part_len: even_share(run_len, limit).next_multiple_of(16).min(run_len),
+        }
+    }
+
+    pub(crate) fn longest(self) -> usize {
+        self.runs_per_block * self.part_len
+    }
+
+    /// The first block, which exists even for a depth of zero.
+    pub(crate) fn first(self) -> Depth {
+        self.at(0, 0)
+    }
+
+    pub(crate) fn after(self, block: &Depth) -> Option<Depth> {
+        if block.b_rows.end == self.runs * self.run_len {
+            None
+        } else if block.within.end < self.run_len {
+            Some(self.at(block.runs.start, block.within.end))
+        } else {
+            Some(self.at(block.runs.end, 0))
+        }
+    }
+
+    fn at(self, run: usize, offset: usize) -> Depth {
+        let runs = run..self.runs.min(run + self.runs_per_block);
+        let within = offset..self.run_len.min(offset + self.part_len);
+        let first = run * self.run_len + offset;
+        Depth { b_rows: first..first + runs.len() * within.len(), runs, within }
+    }
+}
+
+pub(crate) struct Plan {
+    sizes: Sizes,
+    width: usize,
+    pub(crate) depth: DepthBlocks,
+    row_blocks: usize,
+    column_blocks: usize,
+    tasks: usize,
+}
+
+impl Plan {
+    /// The plan for products that have some output.
+    pub(crate) fn new(cpu: &Cpu, sizes: Sizes) -> Self {
+        let Sizes { count, rows, columns, runs, run_len } = sizes;
+        let width = panel_width(cpu.isa);
+        let (panels, tiles) = (columns.div_ceil(width), rows.div_ceil(TILE_ROWS));
+
+        let block_values = cpu.caches.l2 / 4 / size_of::<f32>();
+        let least_columns = columns.next_multiple_of(cpu.isa.lanes()).min(MIN_BLOCK_COLUMNS);
+        let depth = DepthBlocks::new(runs, run_len, (block_values / least_columns).max(16));
+        let block_panels = (block_values / (depth.longest().max(16) * width)).max(1);
+        let mut column_blocks = panels.div_ceil(block_panels);
+        let mut row_blocks = rows.div_ceil(MAX_BLOCK_ROWS);
+
+        // With few rows the time goes into reading B, not into arithmetic.
+        let cost = [count, rows.max(4), columns.div_ceil(cpu.isa.lanes()), runs * run_len + 8];
+        let worthwhile = cost.into_iter().fold(1, usize::saturating_mul) / MIN_TASK_COST;
+        let threads = cpu.pool.threads();
+        if threads == 1 || worthwhile < 2 {
+            return Self { sizes, width, depth, row_blocks, column_blocks, tasks: 1 };
+        }
+        let wanted = worthwhile.min(threads * TASKS_PER_THREAD);
+        loop {
+            let blocks = count * row_blocks * column_blocks;
+            if blocks >= wanted && (blocks.is_multiple_of(threads) || blocks >= 8 * threads) {
+                break;
+            }
+            // Squarer blocks read less.
+            let prefer_rows = rows / row_blocks > 2 * columns / column_blocks;
+            if row_blocks < tiles && (prefer_rows || (column_blocks == panels && blocks < threads)) {
+                row_blocks += 1;
+            } else if column_blocks < panels {
+                column_blocks += 1;
+            } else {
+                break;
+            }
+        }
+        let tasks = (count * row_blocks * column_blocks).min(worthwhile.next_multiple_of(threads));
+        Self { sizes, width, depth, row_blocks, column_blocks, tasks }
+    }
+
+    /// Calls `body` with each block and the one that the same thread is likely to take next.
+    pub(crate) fn for_each(&self, cpu: &Cpu, body: &(dyn Fn(&Block, Option<&Block>) + Sync)) {
+        let blocks = self.sizes.count * self.row_blocks * self.column_blocks;
+        cpu.pool.run(self.tasks, &|task| {
+            for index in share(blocks, self.tasks, task) {
+                body(&self.block(index), (index + 1 < blocks).then(|| self.block(index + 1)).as_ref());
+            }
+        });
+    }
+
+    fn block(&self, index: usize) -> Block {
+        let in_units = |len: usize, unit, parts, part| {
+            let units = share(len.div_ceil(unit), parts, part);
+            units.start * unit..len.min(units.end * unit)
+        };
+        let (outer, column_block) = (index / self.column_blocks, index % self.column_blocks);
+        Block {
+            product: outer / self.row_blocks,
+            rows: in_units(self.sizes.rows, TILE_ROWS, self.row_blocks, outer % self.row_blocks),
+            columns: in_units(self.sizes.columns, self.width, self.column_blocks, column_block),
+        }
+    }
+}
+
+/// Part `part` of `0..len` cut into `parts` nearly equal ones.
+pub(crate) fn share(len: usize, parts: usize, part: usize) -> Range<usize> {
+    len * part / parts..len * (part + 1) / parts
+}
+
+/// The size of the fewest equal parts of `len` that are at most `limit`.
+pub(crate) fn even_share(len: usize, limit: usize) -> usize {
+    if len <= limit { len } else { len.div_ceil(len.div_ceil(limit)) }
+}

@@ -1,0 +1,105 @@
+//! The output of a product as its tasks see it: raw rows, and what to apply to them.
+
+use std::ops::Range;
+
+use super::Output;
+use super::microkernel::Strided;
+use crate::Isa;
+use crate::epilogue::{self, Epilogue};
+use crate::simd::{Kernel, Simd};
+
+/// Gives the offset of a row in the output, and how many rows from it on are evenly spaced.
+pub(crate) type Lines<'a> = &'a (dyn Fn(usize) -> (usize, usize) + Sync);
+
+/// An [`Output`], or a window into one, that several threads write.
+#[derive(Clone, Copy)]
+pub(crate) struct Sink<'a> {
+    /// The whole output; offsets are counted from its start.
+    pub(crate) values: Strided,
+    /// From the window's first column on.
+    pub(crate) bias: Strided,
+    pub(crate) residual: Strided,
+    pub(crate) clamp: Option<[f32; 2]>,
+    rest: Epilogue<'a>,
+    first_column: usize,
+    offset: usize,
+    lines: Option<Lines<'a>>,
+}
+
+// SAFETY: the pointers come from borrows that last for `'a`, and writing through them is unsafe.
+unsafe impl Sync for Sink<'_> {}
+
+impl<'a> Sink<'a> {
+    /// How many values to give [`finish`](Self::finish) at once: enough to repay its calls, yet all still hot.
+    pub(crate) const FINISH_VALUES: usize = 1024;
+
+    /// Panics unless `output` can take `rows` rows of `columns`.
+    pub(crate) fn new(output: Output<'a>, rows: usize, columns: usize) -> Self {
+        output.check(rows, columns);
+        let split = output.epilogue.split();
+        let rows_of = |values: Option<&[f32]>, stride| {
+            values.map_or(Strided::NONE, |values| Strided { start: values.as_ptr(), stride })
+        };
+        Self {
+            values: Strided { start: output.values.as_mut_ptr(), stride: output.row_stride },
+            bias: rows_of(output.bias, 0),
+            residual: rows_of(split.residual, output.row_stride),
+            clamp: split.clamp.map(Into::into),
+            rest: split.rest,
+            first_column: 0,
+            offset: 0,
+            lines: None,
+        }
+    }
+
+    /// The part from `(row, column)` on.
+    pub(crate) fn window(&self, row: usize, column: usize) -> Self {
+        Self {
+            bias: self.bias.at(0, column),
+            first_column: self.first_column + column,
+            offset: self.offset + row * self.values.stride + column,
+            ..*self
+        }
+    }
+
+    /// Takes every `step`th row within lines that lie where `lines` says.
+    pub(crate) fn scattered(&self, step: usize, lines: Lines<'a>) -> Self {
+        let spread = |rows: Strided| Strided { stride: rows.stride.saturating_mul(step), ..rows };
+        Self { values: spread(self.values), residual: spread(self.residual), lines: Some(lines), ..*self }
+    }
+
+    /// The offset of `row`, and how many rows from it on are `values.stride` apart.
+    #[inline]
+    pub(crate) fn line(&self, row: usize) -> (usize, usize) {
+        let (offset, rows) =
+            self.lines.map_or_else(|| (row * self.values.stride, usize::MAX), |lines| lines(row));
+        (self.offset + offset, rows)
+    }
+
+    /// Applies the stages that follow the residual and the clamp to `rows` rows, the first at `offset`.
+    ///
+    /// # Safety
+    /// These rows and columns lie within the output, and no other thread uses them.
+    #[inline]
+    pub(crate) unsafe fn finish(&self, isa: Isa, offset: usize, rows: usize, columns: Range<usize>) {
+        struct Finish<'a>(&'a Sink<'a>, epilogue::Tile);
+        impl Kernel for Finish<'_> {
+            type Output = ();
+            #[inline(always)]
+            fn run<S: Simd>(self, s: S) {
+                // SAFETY: the caller of `finish` vouches for the tile, and `new` checked the operands.
+                unsafe { self.0.rest.apply_to_tile(s, self.0.values.start.cast_mut(), self.1) };
+            }
+        }
+        if !self.rest.is_empty() {
+            let tile = epilogue::Tile {
+                offset: offset + columns.start,
+                first_column: self.first_column + columns.start,
+                rows,
+                columns: columns.len(),
+                row_stride: self.values.stride,
+            };
+            isa.dispatch(Finish(self, tile));
+        }
+    }
+}
