@@ -28,5 +28,5 @@ operators! {
     // Classical machine learning.
 
     // Control flow.
-    If Loop
+    If Loop Scan SequenceMap
 }

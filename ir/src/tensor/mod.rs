@@ -215,6 +215,12 @@ impl Tensor {
         matches!(*self.storage, Storage::Lent(_))
     }
 
+    /// Whether this tensor alone holds a heap buffer, which [`recycle`](Self::recycle) can then reuse.
+    #[doc(hidden)]
+    pub fn is_exclusive(&self) -> bool {
+        matches!(*self.storage, Storage::Owned(_)) && Arc::strong_count(&self.storage) == 1
+    }
+
     /// The size of the heap buffer that this tensor keeps alive.
     #[doc(hidden)]
     pub fn capacity_bytes(&self) -> usize {

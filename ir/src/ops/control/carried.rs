@@ -46,3 +46,9 @@ pub(super) fn outer_shape(operands: &Operands<'_>, fact: &Fact) -> Option<Shape>
     };
     Some(fact.dims()?.iter().map(seen).collect())
 }
+
+/// The shape of a row that a body gives in each trip. After no trips, a dimension that nothing fixes is zero, whatever
+/// symbol it has.
+pub(super) fn row_shape(fact: &Fact) -> Option<Shape> {
+    Some(fact.dims()?.iter().map(|dim| dim.as_i64().map_or(Dim::UNKNOWN, Dim::from)).collect())
+}

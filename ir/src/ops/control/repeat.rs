@@ -1,6 +1,6 @@
 //! `Loop`.
 
-use super::carried::{infer_carried, outer_shape};
+use super::carried::{infer_carried, outer_shape, row_shape};
 use crate::ops::prelude::*;
 
 operator! {
@@ -64,12 +64,8 @@ impl Operator for Loop {
         let (body, count) = (&operands.regions()[0], carried(operands)?.len());
         let last =
             body.inputs()[2..][..count].iter().map(|input| outer_shape(operands, body.fact(input.value)));
-        // After no trips, a row's dimension that nothing fixes is zero, whatever symbol it has.
-        let fixed = |dim: &Dim| if dim.as_i64().is_some() { dim.clone() } else { Dim::UNKNOWN };
         let stacked = body.outputs()[1 + count..].iter().map(|output| {
-            Some(
-                [Dim::UNKNOWN].into_iter().chain(body.fact(output.value).dims()?.iter().map(fixed)).collect(),
-            )
+            Some([Dim::UNKNOWN].into_iter().chain(row_shape(body.fact(output.value))?).collect())
         });
         Ok(last.chain(stacked).collect())
     }
