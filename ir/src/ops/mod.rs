@@ -12,6 +12,10 @@ mod operands;
 mod table;
 
 // Elementwise maths, casts, reductions and quantization.
+mod elementwise;
+mod reduce;
+pub use elementwise::*;
+pub use reduce::*;
 
 // Shapes, data movement, indexing and containers.
 

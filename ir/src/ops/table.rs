@@ -6,8 +6,18 @@ use super::*;
 
 operators! {
     // Elementwise maths and casts.
+    Abs Neg Sign Ceil Floor Round Reciprocal Sqrt Exp Expm1 Log Log1p Erf
+    Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh
+    Relu LeakyRelu ThresholdedRelu PRelu Elu Selu Celu Sigmoid HardSigmoid HardSwish Swish Gelu Mish
+    Softplus Softsign Shrink SwiGLU GeGLU MsGelu BiasGelu FastGelu QuickGelu
+    Add Sub Mul Div Mod Pow Min Max Sum Mean Clip Where
+    Equal Less LessOrEqual Greater GreaterOrEqual IsNaN IsInf
+    Not And Or Xor BitwiseNot BitwiseAnd BitwiseOr BitwiseXor BitShift
+    Cast CastLike BitCast
 
     // Reductions.
+    ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum
+    ReduceLogSumExp ArgMax ArgMin Hardmax TopK CumSum CumProd LogCumSumExp
 
     // Quantization.
 
