@@ -18,6 +18,15 @@ pub use elementwise::*;
 pub use reduce::*;
 
 // Shapes, data movement, indexing and containers.
+mod index;
+mod movement;
+mod random;
+mod shape;
+mod tracked;
+pub use index::*;
+pub use movement::*;
+pub use random::*;
+pub use shape::*;
 
 // Products, convolution, pooling, normalization and lowered forms.
 

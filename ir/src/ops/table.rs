@@ -22,10 +22,14 @@ operators! {
     // Quantization.
 
     // Shapes and data movement.
+    Identity ShapeOf Size Reshape Flatten Squeeze Unsqueeze ConstantOfShape Range
+    Transpose Concat Split Slice Expand Tile Pad
 
     // Indexing.
+    Gather
 
     // Containers, strings and random numbers.
+    Dropout
 
     // Products, convolution, pooling and normalization.
 

@@ -1,0 +1,5 @@
+//! Operators that select or place elements by index.
+
+mod gather;
+
+pub use gather::*;

@@ -1,0 +1,13 @@
+//! Operators that copy elements in a pattern that does not depend on the data.
+
+mod concat;
+mod pad;
+mod repeat;
+mod slice;
+mod transpose;
+
+pub use concat::*;
+pub use pad::*;
+pub use repeat::*;
+pub use slice::*;
+pub use transpose::*;

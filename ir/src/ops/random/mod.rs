@@ -1,0 +1,5 @@
+//! Operators that draw random numbers.
+
+mod dropout;
+
+pub use dropout::*;
