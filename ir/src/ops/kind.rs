@@ -90,6 +90,19 @@ impl OpKind {
         }
         Ok(op)
     }
+
+    /// The operator as far as its subgraphs depend on it, before any upgrade.
+    ///
+    /// An operator whose subgraphs are optional has a Boolean field of each one's name.
+    pub(crate) fn for_regions<'a>(
+        self,
+        attributes: &Attributes,
+        graphs: impl Iterator<Item = &'a str>,
+    ) -> Result<Op> {
+        let mut attributes = attributes.clone();
+        graphs.for_each(|name| true.put(name, &mut attributes));
+        (ENTRIES[self as usize].take)(&mut attributes)
+    }
 }
 
 /// The name, after the domain unless that is the standard one.

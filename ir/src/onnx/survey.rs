@@ -1,0 +1,132 @@
+//! A first look at a model, which finds all that is unsupported and makes sure that inlining will end.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use sardonyx_onnx_proto::{FunctionProto, ModelProto, NodeProto};
+
+use super::canonical_domain;
+use super::order::subgraphs;
+use crate::ops::domain;
+use crate::{OpKind, Result, bail, ensure, error};
+
+/// The most levels of calls and subgraphs, each of which takes stack space.
+const DEPTH_LIMIT: usize = 64;
+/// The most nodes after inlining. Functions that each call the next twice grow exponentially.
+const SIZE_LIMIT: u64 = 1 << 24;
+const TRAINING_DOMAINS: [&str; 2] = ["ai.onnx.preview.training", "ai.onnx.training"];
+
+/// What a node calls.
+pub(super) enum Callee<'a> {
+    Constant,
+    Operator(OpKind),
+    Function(&'a FunctionProto),
+}
+
+/// A model's own functions, by domain, name and overload.
+pub(super) struct Functions<'a>(FxHashMap<(&'a str, &'a str, &'a str), &'a FunctionProto>);
+
+impl<'a> Functions<'a> {
+    pub(super) fn of(model: &'a ModelProto) -> Self {
+        let key = |f: &'a FunctionProto| (canonical_domain(&f.domain), f.name.as_str(), f.overload.as_str());
+        Self(model.functions.iter().map(|function| (key(function), function)).collect())
+    }
+
+    pub(super) fn callee(&self, node: &'a NodeProto) -> Option<Callee<'a>> {
+        match (canonical_domain(&node.domain), node.op_type.as_str()) {
+            (domain, name) if self.0.contains_key(&(domain, name, &node.overload)) => {
+                Some(Callee::Function(self.0[&(domain, name, node.overload.as_str())]))
+            }
+            (domain::ONNX, "Constant") => Some(Callee::Constant),
+            (domain::LOWERED, _) => None,
+            (domain, name) => OpKind::find(domain, name).map(Callee::Operator),
+        }
+    }
+
+    /// Fails unless every call among these nodes can be imported.
+    pub(super) fn survey(&self, nodes: &'a [NodeProto]) -> Result<()> {
+        let mut survey = Survey { functions: self, extents: FxHashMap::default(), missing: BTreeMap::new() };
+        let size = survey.nodes(nodes, 0)?.size;
+        ensure!(
+            size <= SIZE_LIMIT,
+            Model,
+            "the model is too large: inlining its functions gives {size} nodes"
+        );
+        report(&survey.missing)
+    }
+}
+
+/// The number of nodes and of levels below them, after inlining.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    size: u64,
+    height: usize,
+}
+
+struct Survey<'a, 'f> {
+    functions: &'f Functions<'a>,
+    /// `None` while the function is being visited.
+    extents: FxHashMap<*const FunctionProto, Option<Extent>>,
+    missing: BTreeMap<(&'a str, &'a str), usize>,
+}
+
+impl<'a> Survey<'a, '_> {
+    fn nodes(&mut self, nodes: &'a [NodeProto], depth: usize) -> Result<Extent> {
+        let too_deep = || error!(Model, "functions and subgraphs are nested more than {DEPTH_LIMIT} deep");
+        if depth > DEPTH_LIMIT {
+            return Err(too_deep());
+        }
+        let mut total = Extent { size: nodes.len() as u64, height: 0 };
+        let mut include = |inner: Extent| {
+            total = Extent {
+                size: total.size.saturating_add(inner.size),
+                height: total.height.max(inner.height + 1),
+            };
+        };
+        for node in nodes {
+            match self.functions.callee(node) {
+                Some(Callee::Function(function)) => include(self.function(function, depth + 1)?),
+                Some(_) => {}
+                None => {
+                    *self.missing.entry((canonical_domain(&node.domain), &node.op_type)).or_default() += 1
+                }
+            }
+            for graph in subgraphs(node) {
+                include(self.nodes(&graph.node, depth + 1)?);
+            }
+        }
+        if total.height > DEPTH_LIMIT { Err(too_deep()) } else { Ok(total) }
+    }
+
+    fn function(&mut self, function: &'a FunctionProto, depth: usize) -> Result<Extent> {
+        let key = std::ptr::from_ref(function);
+        let extent = match self.extents.insert(key, None) {
+            Some(Some(known)) => known,
+            Some(None) => {
+                bail!(Model, "function {:?} is recursive, which ONNX does not allow", function.name)
+            }
+            None => self.nodes(&function.node, depth)?,
+        };
+        self.extents.insert(key, Some(extent));
+        Ok(extent)
+    }
+}
+
+fn report(missing: &BTreeMap<(&str, &str), usize>) -> Result<()> {
+    let entry = |(&(domain, name), &count): (&(&str, &str), &usize)| {
+        let dot = if domain.is_empty() { "" } else { "." };
+        format!("{domain}{dot}{name} ({count} node{})", if count == 1 { "" } else { "s" })
+    };
+    let list: Vec<String> = missing.iter().map(entry).collect();
+    let error = match list.len() {
+        0 => return Ok(()),
+        1 => error!(Unsupported, "the model uses an unsupported operator: {}", list[0]),
+        count => error!(Unsupported, "the model uses {count} unsupported operators: {}", list.join(", ")),
+    };
+    let trains = missing.keys().any(|(domain, _)| TRAINING_DOMAINS.contains(domain));
+    Err(if trains {
+        error.note("training operators are not run; export the model for inference")
+    } else {
+        error
+    })
+}
