@@ -129,7 +129,7 @@ impl Graph {
     }
 }
 
-fn check_arity(node: &Node, outputs: usize) -> Result<()> {
+pub(super) fn check_arity(node: &Node, outputs: usize) -> Result<()> {
     let (signature, given) = (node.op.kind().signature(), node.operands().len());
     let (least, most) = signature.inputs;
     (0..least).try_for_each(|index| node.required(index).map(drop))?;

@@ -5,6 +5,7 @@ mod edit;
 mod infer;
 mod node;
 mod order;
+mod verify;
 
 use std::sync::Arc;
 

@@ -74,8 +74,22 @@ impl Draft<'_> {
     pub fn finish(mut self, origin: crate::Origin) -> Result<Vec<ValueId>> {
         // Opsets before 6 carry this hint about memory on many operators.
         self.attributes.remove("consumed_inputs");
+        let upgrade = ENTRIES[self.kind as usize].upgrade;
+        self.finish_after(upgrade, origin)
+    }
+
+    /// Adds a node that has the newest form already.
+    pub(crate) fn finish_as_it_is(self, origin: crate::Origin) -> Result<Vec<ValueId>> {
+        self.finish_after(|_| Ok(()), origin)
+    }
+
+    fn finish_after(
+        mut self,
+        upgrade: fn(&mut Draft<'_>) -> Result<()>,
+        origin: crate::Origin,
+    ) -> Result<Vec<ValueId>> {
         self.graph.set_origin(Some(origin.clone()));
-        let outputs = (ENTRIES[self.kind as usize].upgrade)(&mut self).and_then(|()| self.add());
+        let outputs = upgrade(&mut self).and_then(|()| self.add());
         self.graph.set_origin(None);
         outputs.map_err(|error| if error.node() == Some(&origin.name) { error } else { origin.blame(error) })
     }

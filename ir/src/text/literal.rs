@@ -13,12 +13,20 @@ pub(crate) fn write_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result 
     if plain { f.write_str(name) } else { write!(f, "{name:?}") }
 }
 
-/// Writes `f32[2]{0.5, 1.0}`, with `..` for the elements past `limit`.
+/// Writes `f32[2]{0.5, 1.0}`, with `..` for the elements past `limit`. Equal elements are written once.
 pub(crate) fn write_tensor(f: &mut fmt::Formatter<'_>, tensor: &Tensor, limit: usize) -> fmt::Result {
-    let shown = tensor.part(0, &[tensor.len().min(limit)]).and_then(|head| elements(&head));
+    let repeats = tensor.len() <= limit && is_uniform(tensor);
+    let shown =
+        tensor.part(0, &[tensor.len().min(if repeats { 1 } else { limit })]).and_then(|head| elements(&head));
     let mut shown = shown.map_err(|_| fmt::Error)?;
     shown.extend((tensor.len() > limit).then(|| "..".to_owned()));
     write!(f, "{tensor}{{{}}}", shown.join(", "))
+}
+
+/// Whether all elements have the same bits.
+fn is_uniform(tensor: &Tensor) -> bool {
+    let size = tensor.dtype().size();
+    tensor.as_bytes().is_ok_and(|bytes| bytes.get(size..).is_some_and(|later| bytes.starts_with(later)))
 }
 
 fn elements(tensor: &Tensor) -> Result<Vec<String>> {
