@@ -1,0 +1,73 @@
+//! What every pass can consult.
+
+use sardonyx_ir::backend::{Backend, Evaluator};
+
+use crate::prelude::*;
+use crate::{Options, Report};
+
+/// The most that one rewrite may add to the weights of a graph that is going to run, beyond doubling them.
+const RUN_GROWTH_LIMIT: usize = 64 << 20;
+
+/// The target of an optimization, and its record so far.
+pub(crate) struct Context<'a> {
+    pub(crate) options: &'a Options,
+    pub(crate) evaluator: Option<&'a dyn Evaluator>,
+    /// What will run the graph, or `None` if it will be exported.
+    pub(crate) backend: Option<&'a dyn Backend>,
+    pub(crate) report: Report,
+    /// The bytes by which the constants of an exported graph may still grow.
+    allowance: usize,
+    /// The number of rewrites so far.
+    pub(crate) changes: usize,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(
+        graph: &Graph,
+        options: &'a Options,
+        evaluator: Option<&'a dyn Evaluator>,
+        backend: Option<&'a dyn Backend>,
+    ) -> Self {
+        let report = Report::begin(graph);
+        // A node takes at least 20 bytes of a file.
+        let allowance = (report.weight_bytes.before + 20 * report.nodes.before) / 10;
+        Self { options, evaluator, backend, report, allowance, changes: 0 }
+    }
+
+    /// Whether the result will be written to a file.
+    pub(crate) fn is_export(&self) -> bool {
+        self.backend.is_none()
+    }
+
+    /// Whether the target can take a node that a rewrite brings in.
+    pub(crate) fn admits(&self, node: NodeRef<'_>) -> bool {
+        match self.backend {
+            Some(backend) => !node.op.rules().is_composite() || backend.supports(node),
+            None => self.options.opset.is_none_or(|opset| node.op.kind().signature().since <= opset),
+        }
+    }
+
+    /// Whether constants of `added` bytes may be computed from ones of `read` bytes, of which `freed` then go.
+    pub(crate) fn can_afford(&self, added: usize, read: usize, freed: usize) -> bool {
+        added <= if self.is_export() { self.allowance + freed } else { RUN_GROWTH_LIMIT + 2 * read }
+    }
+
+    /// Accounts for constants that a rewrite added and freed.
+    pub(crate) fn spend(&mut self, added: usize, freed: usize) {
+        self.allowance = (self.allowance + freed).saturating_sub(added);
+    }
+
+    /// Records that a rule, or a pass without rules, changed the graph.
+    pub(crate) fn count(&mut self, name: &'static str) {
+        self.changes += 1;
+        *self.report.rewrites.entry(name).or_default() += 1;
+    }
+}
+
+/// The bytes that a tensor takes in a file.
+pub(crate) fn bytes_of(tensor: &Tensor) -> usize {
+    match (tensor.dtype() == DType::String).then(|| tensor.as_slice::<String>().ok()).flatten() {
+        Some(strings) => strings.iter().map(|string| string.len() + 2).sum(),
+        None => tensor.len().saturating_mul(tensor.dtype().bits()).div_ceil(8),
+    }
+}

@@ -1,0 +1,32 @@
+//! The graph optimizer of Sardonyx.
+//!
+//! [`optimize`] makes a smaller graph of standard operators, for export. [`compile`] prepares a graph for a back end.
+//! `docs/optimizer.md` lists the passes and says how to add a rule.
+
+mod context;
+mod decompose;
+mod options;
+mod passes;
+mod pipeline;
+mod report;
+mod rewrite;
+
+pub use options::{Level, Options};
+pub use pipeline::{compile, optimize, pass_names};
+pub use report::{Change, Declined, Report};
+
+/// An evaluator that folds constants with the CPU's kernels.
+#[cfg(feature = "eval")]
+pub fn cpu_evaluator() -> sardonyx_ir::Result<impl sardonyx_ir::backend::Evaluator> {
+    sardonyx_kernels_cpu::CpuBackend::new(None)
+}
+
+/// What the passes have in common.
+mod prelude {
+    pub(crate) use sardonyx_ir::{
+        DType, Dim, Fact, Graph, NodeId, NodeRef, Op, OpKind, Result, Tensor, Use, ValueId, ops,
+    };
+
+    pub(crate) use crate::context::Context;
+    pub(crate) use crate::rewrite::*;
+}

@@ -1,0 +1,49 @@
+//! Nodes whose results can be known before the model runs.
+
+use sardonyx_ir::Value;
+
+use crate::prelude::*;
+
+pub(super) fn rules() -> Vec<Rule> {
+    vec![
+        Rule::new("known-contents", node_where(|_| true), known_contents),
+        Rule::new("constant-operands", node_where(|_| true), evaluate),
+    ]
+}
+
+/// A small integer result whose elements follow from shapes.
+fn known_contents(found: &mut Match<'_, '_>) -> Option<Patch> {
+    let fact = found.fact(found.output()).filter(|_| found.root().outputs.len() == 1)?;
+    let elements: Vec<_> = fact.contents()?.iter().map(Dim::as_i64).collect::<Option<_>>()?;
+    let tensor = found.check(Tensor::from_i64s(fact.dtype()?, &fact.fixed_shape()?, &elements))?;
+    let constant = found.constant(tensor);
+    found.replace_by(constant)
+}
+
+fn evaluate(found: &mut Match<'_, '_>) -> Option<Patch> {
+    let node = found.root();
+    let is_constant = node.inputs.iter().flatten().all(|&value| found.tensor(value).is_some());
+    if !is_constant || !node.regions.is_empty() {
+        return None;
+    }
+    found.require(!node.is_random(), "its result is random")?;
+    found.require(node.op.kind().name() != "DequantizeLinear", "weights stay quantized")?;
+    let Some(evaluator) = found.context.evaluator else { return found.decline("there is no evaluator") };
+    let mut bytes = 0usize;
+    for &value in &node.outputs {
+        let count = found.fact(value)?.element_count().as_usize();
+        // A fixed shape without a count is one whose size overflows.
+        let count = count.or(found.fact(value)?.fixed_shape().map(|_| usize::MAX)).unwrap_or(0);
+        bytes = bytes.saturating_add(count.saturating_mul(found.dtype(value)?.bits()).div_ceil(8));
+    }
+    found.require_room(bytes)?;
+
+    let operands: Vec<_> =
+        node.inputs.iter().map(|&value| Some(Value::from(found.tensor(value)?.detached()))).collect();
+    let operands: Vec<_> = operands.iter().map(Option::as_ref).collect();
+    let results = found.check(evaluator.evaluate(node, &operands))?;
+    let tensors: Vec<_> =
+        results.iter().map(|result| result.as_tensor().ok().cloned()).collect::<Option<_>>()?;
+    let constants: Vec<_> = tensors.into_iter().map(|tensor| found.constant(tensor)).collect();
+    found.replace_all(constants)
+}
