@@ -4,6 +4,7 @@
 
 pub mod attention;
 mod caches;
+pub mod conv;
 pub mod convert;
 mod cpu;
 pub mod depthwise;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// One spatial axis of a pooling or a depthwise convolution.
+/// One spatial axis of a pooling or a convolution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
     /// The positions of the input, without padding.
@@ -34,6 +34,17 @@ impl Window {
         input: &[f32],
         output: &[f32],
     ) -> [Self; RANK] {
+        Self::checked_between(windows, batch, [channels; 2], input, output)
+    }
+
+    /// Like [`checked`](Self::checked), with the channels of the input and of the output.
+    pub(crate) fn checked_between<const RANK: usize>(
+        windows: &[Self],
+        batch: usize,
+        channels: [usize; 2],
+        input: &[f32],
+        output: &[f32],
+    ) -> [Self; RANK] {
         assert!(windows.len() <= RANK, "at most {RANK} spatial axes are possible, got {}", windows.len());
         let mut all = [Self::UNIT; RANK];
         all[RANK - windows.len()..].copy_from_slice(windows);
@@ -44,12 +55,14 @@ impl Window {
                 "{window:?} is too large"
             );
         }
-        let len = |size: fn(Self) -> usize| {
+        let len = |channels, size: fn(Self) -> usize| {
             crate::element_count(&[batch, channels, crate::element_count(&all.map(size))?])
         };
-        let (expected, found) =
-            ((len(|w| w.input), len(|w| w.output)), (Some(input.len()), Some(output.len())));
-        assert_eq!(found, expected, "the tensors are not {batch} of {channels} channels along {windows:?}");
+        let (expected, found) = (
+            (len(channels[0], |w| w.input), len(channels[1], |w| w.output)),
+            (Some(input.len()), Some(output.len())),
+        );
+        assert_eq!(found, expected, "the tensors are not {batch} of {channels:?} channels along {windows:?}");
         all
     }
 

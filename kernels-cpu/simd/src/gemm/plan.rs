@@ -8,6 +8,8 @@ use std::ops::Range;
 use super::microkernel::{TILE_ROWS, panel_width};
 use crate::Cpu;
 
+/// The most values in one block of depth.
+pub(crate) const MAX_DEPTH: usize = 2048;
 /// The most runs in one block of depth.
 pub(crate) const MAX_RUNS: usize = 64;
 /// The least number of vector multiply-adds that repays a hand-over to another core.
@@ -108,7 +110,7 @@ impl Plan {
 
         let block_values = cpu.caches.l2 / 4 / size_of::<f32>();
         let least_columns = columns.next_multiple_of(cpu.isa.lanes()).min(MIN_BLOCK_COLUMNS);
-        let depth = DepthBlocks::new(runs, run_len, (block_values / least_columns).max(16));
+        let depth = DepthBlocks::new(runs, run_len, (block_values / least_columns).clamp(16, MAX_DEPTH));
         let block_panels = (block_values / (depth.longest().max(16) * width)).max(1);
         let mut column_blocks = panels.div_ceil(block_panels);
         let mut row_blocks = rows.div_ceil(MAX_BLOCK_ROWS);

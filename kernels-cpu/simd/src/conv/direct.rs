@@ -1,0 +1,72 @@
+//! Convolution as one product for each group.
+
+use std::array;
+
+use super::filters::{Geometry, indices};
+use super::patches::Patches;
+use super::{Checked, MAX_AXES};
+use crate::gemm::panels::Piece;
+use crate::gemm::plan::{Plan, Sizes};
+use crate::gemm::product::{Left, Product, Right, Upcoming};
+use crate::gemm::{Matrix, OutOfMemory, PackedMatrix};
+use crate::{Cpu, Window};
+
+/// With fewer channels than this, taps that lie side by side are read as one run.
+const SHORT_RUN: usize = 48;
+
+#[derive(Debug)]
+pub(super) struct Direct {
+    geometry: Geometry,
+    weights: PackedMatrix,
+    /// How far each run starts from the corner of its window, along each axis.
+    runs: Vec<[usize; MAX_AXES]>,
+    run_pixels: usize,
+}
+
+impl Direct {
+    /// `pieces` make up one matrix for each group, whose rows run through the channels for each tap.
+    pub(super) fn new(cpu: &Cpu, geometry: Geometry, pieces: &[Piece]) -> Result<Self, OutOfMemory> {
+        let Geometry { groups, channels: [inputs, outputs], mut kernel, dilations, .. } = geometry;
+        let weights = PackedMatrix::from_pieces(cpu, groups, [geometry.taps() * inputs, outputs], pieces)?;
+        let joined = groups == 1 && dilations[2] == 1 && inputs < SHORT_RUN;
+        let run_pixels = if joined { std::mem::replace(&mut kernel[2], 1) } else { 1 };
+        let mut runs = Vec::new();
+        if weights.bytes() > 0 {
+            runs.extend(
+                indices(kernel).map(|tap| array::from_fn(|axis| tap[axis].wrapping_mul(dilations[axis]))),
+            );
+        }
+        Ok(Self { geometry, weights, runs, run_pixels })
+    }
+
+    /// # Safety
+    /// The input has the size that the windows give, and the sink has a row for each of their output pixels,
+    /// of which there are some. Both have the channels of the geometry.
+    pub(super) unsafe fn run(&self, cpu: &Cpu, operands: &Checked) {
+        let Checked { batch, windows, input, ref sink } = *operands;
+        let Geometry { groups, channels: [inputs, outputs], .. } = self.geometry;
+        let rows = windows.iter().fold(batch, |rows, window| rows * window.output);
+        let (runs, run_len) = (self.runs.len(), self.run_pixels * inputs);
+        let keeps_pixels = |w: &Window| w.stride == 1 && w.pad_before == 0 && w.input == w.output;
+        let is_pointwise = self.geometry.taps() == 1 && inputs > 0 && windows.iter().all(keeps_pixels);
+
+        let plan = Plan::new(cpu, Sizes { count: groups, rows, columns: outputs, runs, run_len });
+        plan.for_each(cpu, &|block, next| {
+            let (input, pixel_stride) = (input.get(block.product * inputs..).unwrap_or(&[]), groups * inputs);
+            let left: &dyn Left = if is_pointwise {
+                &Matrix::strided(input, [rows, inputs], [pixel_stride, 1])
+            } else {
+                &Patches { input, windows, pixel_stride, runs: &self.runs, run_pixels: self.run_pixels }
+            };
+            let right = Right::Packed(self.weights.panels(cpu.isa, block.product));
+            let sink = &sink.window(0, block.product * outputs);
+            let then = next.map(|next| Upcoming {
+                panels: self.weights.panels(cpu.isa, next.product),
+                columns: next.columns.clone(),
+            });
+            let product = Product { isa: cpu.isa, left, right, sink, depth: plan.depth };
+            // SAFETY: the plan's blocks partition the output, and the caller vouches for the sizes.
+            unsafe { product.run(block.rows.clone(), block.columns.clone(), then) };
+        });
+    }
+}

@@ -1,0 +1,117 @@
+//! Transposed convolution, as ordinary ones that each fill a lattice of the output.
+//!
+//! Along an axis, tap `t` of input `i` reaches the padded output `i * stride + t * dilation`. The outputs with
+//! one remainder modulo the stride, a phase, therefore all meet the same taps, and no others.
+
+use std::array;
+
+use super::direct::Direct;
+use super::filters::{Geometry, indices};
+use super::patches::divide;
+use super::{Checked, Filters, MAX_AXES, Operands};
+use crate::gemm::OutOfMemory;
+use crate::gemm::panels::Piece;
+use crate::{Cpu, Window};
+
+/// The weights of a transposed convolution, packed for one instruction set.
+#[derive(Debug)]
+pub struct TransposedConvolution {
+    geometry: Geometry,
+    /// The phases that have taps, by their first one.
+    phases: Vec<([usize; MAX_AXES], Direct)>,
+    /// Gives all outputs their bias, if some have no tap.
+    blank: Direct,
+}
+
+impl TransposedConvolution {
+    /// Packs `filters`, of shape `[input channels, output channels / groups, ...kernel]`, on all threads.
+    ///
+    /// # Panics
+    /// If the fields of `filters` do not agree.
+    pub fn new(cpu: &Cpu, filters: Filters) -> Result<Self, OutOfMemory> {
+        let geometry = filters.geometry();
+        let Geometry { groups, channels: [inputs, outputs], kernel, strides, dilations } = geometry;
+        let (taps, periods) = (geometry.taps(), periods(&geometry));
+        let unit = Geometry { strides: [1; MAX_AXES], ..geometry };
+        let mut phases = Vec::new();
+        for first in indices(array::from_fn(|axis| kernel[axis].min(periods[axis]))) {
+            let phase = Geometry {
+                kernel: array::from_fn(|axis| (kernel[axis] - first[axis]).div_ceil(periods[axis])),
+                dilations: array::from_fn(|axis| dilations[axis] / (strides[axis] / periods[axis])),
+                ..unit
+            };
+            let mut pieces = Vec::new();
+            for (row, tap) in indices(phase.kernel).enumerate() {
+                // Later taps read earlier inputs, so the kernel is reversed.
+                let along = |axis: usize| first[axis] + (phase.kernel[axis] - 1 - tap[axis]) * periods[axis];
+                let tap = (0..MAX_AXES).fold(0, |flat, axis| flat * kernel[axis] + along(axis));
+                pieces.extend((0..groups).map(|group| {
+                    let offset = group * inputs * outputs * taps + tap;
+                    let source = filters.matrix(offset, [inputs, outputs], [outputs * taps, taps]);
+                    Piece { matrix: group, first_row: row * inputs, ..Piece::whole(source) }
+                }));
+            }
+            phases.push((first, Direct::new(cpu, phase, &pieces)?));
+        }
+        let blank = Direct::new(cpu, Geometry { channels: [0, outputs], ..unit }, &[])?;
+        Ok(Self { geometry, phases, blank })
+    }
+
+    /// Spreads the input over the output. Of each window, `pad_before` is what is cut from the start of the
+    /// full result, and `output` is free: positions that no tap reaches get the bias alone.
+    ///
+    /// # Panics
+    /// If the operands do not suit each other or the filters, or those were packed for another instruction set.
+    pub fn run(&self, cpu: &Cpu, operands: Operands) {
+        let Some(operands) = operands.checked(&self.geometry) else { return };
+        let Checked { batch, windows, input, sink } = operands;
+        let periods = periods(&self.geometry);
+        if windows.iter().zip(periods).any(|(w, period)| w.kernel.min(period) < w.stride) {
+            // SAFETY: the sink was checked against the windows, and no input is read.
+            unsafe { self.blank.run(cpu, &operands) };
+        }
+        for (first_tap, direct) in &self.phases {
+            let axes: [_; MAX_AXES] =
+                array::from_fn(|axis| lattice(windows[axis], first_tap[axis], periods[axis]));
+            let lattices = axes.map(|(_, lattice)| lattice);
+            if lattices.iter().any(|lattice| lattice.output == 0) {
+                continue;
+            }
+            let lines = |row: usize| {
+                let (mut rest, mut pixel, mut pixels) = (row, 0, 1);
+                for (window, (first, lattice)) in windows.iter().zip(&axes).rev() {
+                    let (outer, at) = divide(rest, lattice.output);
+                    pixel += (first + at * window.stride) * pixels;
+                    (rest, pixels) = (outer, pixels * window.output);
+                }
+                ((pixel + rest * pixels) * sink.values.stride, lattices[2].output - row % lattices[2].output)
+            };
+            let sink = sink.scattered(windows[2].stride.min(windows[2].output), &lines);
+            // SAFETY: the lattices have the checked windows' input, and `lines` keeps them within their output.
+            unsafe { direct.run(cpu, &Checked { batch, windows: lattices, input, sink }) };
+        }
+    }
+}
+
+/// Along each axis, the distance between the taps of one phase.
+fn periods(geometry: &Geometry) -> [usize; MAX_AXES] {
+    array::from_fn(|axis| {
+        let (mut divisor, mut rest) = (geometry.strides[axis], geometry.dilations[axis]);
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        geometry.strides[axis] / divisor
+    })
+}
+
+/// The first output of a phase, and the window that computes all of them.
+fn lattice(window: Window, first_tap: usize, period: usize) -> (usize, Window) {
+    let Window { stride, dilation, pad_before, .. } = window;
+    let last_tap = first_tap + (window.kernel - 1 - first_tap) / period * period;
+    // The input that the first output meets at the last tap is `(first + lead) / stride`.
+    let lead = pad_before.cast_signed() - (last_tap * dilation).cast_signed();
+    let first = (-lead).rem_euclid(stride.cast_signed());
+    let pad_before = (-(first + lead) / stride.cast_signed()).cast_unsigned();
+    let output = window.output.saturating_sub(first.cast_unsigned()).div_ceil(stride);
+    (first.cast_unsigned(), Window { output, stride: 1, pad_before, ..window })
+}
