@@ -19,7 +19,7 @@ pub use dim::{Atom, Dim, Symbol, Term};
 pub use error::{Error, ErrorKind, Result};
 pub use fact::{CONTENTS_LIMIT, Fact, Shape, Type};
 pub use graph::{Definition, Graph, Input, Node, NodeId, NodeRef, Origin, Output, Use, ValueId};
-pub use model::Model;
+pub use model::{Model, SaveOptions};
 pub use ops::{Op, OpKind};
 pub use tensor::{DType, Element, Lengths, Minifloat, Tensor, TensorView};
 pub use value::{Map, Value};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use bytes::Bytes;
-use sardonyx_onnx_proto::{IR_VERSION, ModelProto};
+use sardonyx_onnx_proto::{GraphProto, ModelProto};
 
 use crate::{Graph, Result, onnx};
 
@@ -30,6 +30,18 @@ pub struct Model {
     pub doc_string: String,
     /// The author's keys and values, in the file's order.
     pub metadata: Vec<(String, String)>,
+    /// What the source says for people of the graph and of its inputs and outputs.
+    pub(crate) descriptions: GraphProto,
+}
+
+/// How [`Model::save`] writes a model.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct SaveOptions {
+    /// The opset of the standard domain, from 13 on. By default, [`Model::opset`].
+    pub opset: Option<i64>,
+    /// Whether large weights go to a data file beside the model even if it is under 2 GiB.
+    pub external_data: bool,
 }
 
 impl Model {
@@ -38,13 +50,14 @@ impl Model {
         Self {
             graph,
             opsets: BTreeMap::new(),
-            ir_version: IR_VERSION,
+            ir_version: onnx::export::OLDEST_IR_VERSION,
             producer_name: "sardonyx".into(),
             producer_version: env!("CARGO_PKG_VERSION").into(),
             domain: String::new(),
             model_version: 0,
             doc_string: String::new(),
             metadata: Vec::new(),
+            descriptions: GraphProto::default(),
         }
     }
 
@@ -62,5 +75,24 @@ impl Model {
     /// Imports a decoded ONNX model, sharing its weights.
     pub fn from_proto(proto: &ModelProto) -> Result<Self> {
         onnx::import(proto)
+    }
+
+    /// The opset at which the model is written unless another is asked for: the source's, but 13 at the least. For a
+    /// model without a source, the oldest that has all its operators.
+    pub fn opset(&self) -> i64 {
+        onnx::export::default_opset(self)
+    }
+
+    /// Exports the model at an opset from 13 on, or else at [its own](Self::opset), sharing its weights.
+    ///
+    /// A node that the opset cannot hold is written with simpler operators if it can be, and is otherwise an error.
+    pub fn to_proto(&self, opset: impl Into<Option<i64>>) -> Result<ModelProto> {
+        onnx::export::export(self, opset.into())
+    }
+
+    /// Writes an ONNX file. The write is atomic, and may replace the file that the model was read from.
+    pub fn save(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()> {
+        let layout = sardonyx_onnx_proto::SaveOptions::default().external_data(options.external_data);
+        Ok(self.to_proto(options.opset)?.save(path.as_ref(), layout)?)
     }
 }

@@ -12,7 +12,7 @@ HEADER = f"""\
 # `= TYPE...` is a set of types; the sets are numbered from 0.
 # `DOMAIN/OPERATOR VERSION | INPUT... | OUTPUT... | ATTRIBUTE...` is a signature. An input or output is
 # VARIABLE:SET, then `?` if it is optional, `*` if it repeats, or `+` if it repeats with differing types.
-# An attribute is followed by `!` if it is required, or by its default if that is a number or a string.
+# An attribute is followed by `!` if it is required.
 """
 SPELLINGS = {
     "^float$": "f32",
@@ -44,9 +44,7 @@ def parameter(formal: OpSchema.FormalParameter, sets: dict[str, int]) -> str:
 
 
 def attribute(found: OpSchema.Attribute) -> str:
-    default = found.default_value
-    spelt = {default.INT: f"={default.i}", default.FLOAT: f"={default.f:.9g}", default.STRING: f"={default.s.decode()}"}
-    return found.name + ("!" if found.required else spelt.get(default.type, ""))
+    return found.name + "!" * found.required
 
 
 def signature(schema: OpSchema, sets: dict[str, int]) -> str:

@@ -15,6 +15,7 @@ use xshell::{Shell, cmd};
 
 use crate::emulate::Emulation;
 use crate::models::{Check, Conformance, Models, Race};
+use crate::python::Environment;
 
 /// The developer workflows of Sardonyx. Each sets up what it needs.
 #[derive(Parser)]
@@ -36,10 +37,12 @@ enum Task {
     Check(Check),
     /// Time the reference models beside ONNX Runtime and OpenVINO
     Race(Race),
+    /// Regenerate the table of operator signatures from ONNX's definitions
+    Schemas,
     /// Run the kernels' tests on an emulated processor
     #[command(subcommand)]
     Emulate(Emulation),
-    /// Run every other task, on all models and all processors
+    /// Run every check, on all models and all processors
     Full,
 }
 
@@ -54,6 +57,7 @@ impl Task {
             Self::Zoo(models) => models.build(sh),
             Self::Check(check) => check.run(sh),
             Self::Race(race) => race.run(sh),
+            Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
             Self::Emulate(emulation) => emulation.run(sh),
             Self::Full => all_of(FULL.map(|line| (line, Self::from_line(line).run(sh)))),
         }

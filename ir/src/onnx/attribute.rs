@@ -1,10 +1,12 @@
 //! Attributes, and the `Constant` operator, which is nothing but one.
 
-use sardonyx_onnx_proto::AttributeProto;
 use sardonyx_onnx_proto::attribute_proto::AttributeType as Kind;
+use sardonyx_onnx_proto::{AttributeProto, GraphProto};
 
-use super::tensor::{decode_sparse, decode_string, decode_strings, decode_tensor};
-use super::types::decode_fact;
+use super::tensor::{
+    decode_sparse, decode_string, decode_strings, decode_tensor, encode_strings, encode_tensor,
+};
+use super::types::{decode_fact, encode_type};
 use crate::ops::{Attribute, Attributes};
 use crate::{Result, Tensor, bail, ensure, error};
 
@@ -26,6 +28,30 @@ pub(super) fn decode_attribute(name: &str, proto: &AttributeProto) -> Result<Att
         Kind::Graph => return Err(absent()),
         other => bail!(Model, "attribute `{name}` is of type {other:?}, which no operator takes"),
     })
+}
+
+pub(super) fn encode_attribute(name: &str, attribute: &Attribute) -> Result<AttributeProto> {
+    let of = |kind| blank(name, kind);
+    Ok(match attribute {
+        Attribute::Int(value) => AttributeProto { i: Some(*value), ..of(Kind::Int) },
+        Attribute::Float(value) => AttributeProto { f: Some(*value), ..of(Kind::Float) },
+        Attribute::String(value) => AttributeProto { s: Some(value.clone().into()), ..of(Kind::String) },
+        Attribute::Tensor(value) => AttributeProto { t: Some(encode_tensor(value, "")?), ..of(Kind::Tensor) },
+        Attribute::Type(fact) => {
+            AttributeProto { tp: Some(encode_type(&fact.ty, fact.dims())), ..of(Kind::TypeProto) }
+        }
+        Attribute::Ints(values) => AttributeProto { ints: values.clone(), ..of(Kind::Ints) },
+        Attribute::Floats(values) => AttributeProto { floats: values.clone(), ..of(Kind::Floats) },
+        Attribute::Strings(values) => AttributeProto { strings: encode_strings(values), ..of(Kind::Strings) },
+    })
+}
+
+pub(super) fn encode_graph(name: &str, graph: GraphProto) -> AttributeProto {
+    AttributeProto { g: Some(graph), ..blank(name, Kind::Graph) }
+}
+
+fn blank(name: &str, kind: Kind) -> AttributeProto {
+    AttributeProto { name: name.into(), r#type: kind as i32, ..Default::default() }
 }
 
 /// The oldest files do not state an attribute's type.

@@ -56,10 +56,9 @@ struct Parameter {
     repeats: bool,
 }
 
-pub(super) struct AttributeSchema {
-    pub(super) name: &'static str,
-    pub(super) required: bool,
-    pub(super) default: Option<&'static str>,
+struct AttributeSchema {
+    name: &'static str,
+    required: bool,
 }
 
 /// The versions of an operator, oldest first; none unless it is standard.
@@ -97,12 +96,21 @@ impl Schema {
             .get_or_init(|| Signature::parse(self.text).expect("the generated table is well formed"))
     }
 
-    pub(super) fn attributes(&self) -> &[AttributeSchema] {
-        &self.signature().attributes
+    pub(super) fn has_attribute(&self, name: &str) -> bool {
+        self.signature().attributes.iter().any(|attribute| attribute.name == name)
     }
 
-    pub(super) fn attribute(&self, name: &str) -> Option<&AttributeSchema> {
-        self.attributes().iter().find(|attribute| attribute.name == name)
+    pub(super) fn required_attributes(&self) -> impl Iterator<Item = &'static str> {
+        self.signature()
+            .attributes
+            .iter()
+            .filter(|attribute| attribute.required)
+            .map(|attribute| attribute.name)
+    }
+
+    /// How many inputs a node must list, if only by empty names: all those before one that repeats.
+    pub(super) fn least_inputs(&self) -> usize {
+        self.signature().inputs.iter().position(|input| input.repeats).unwrap_or(0)
     }
 
     pub(super) fn requires_output(&self, position: usize) -> bool {
@@ -163,10 +171,9 @@ impl Signature {
         let mut parts = text.split('|').map(str::split_whitespace);
         let mut parameters = || parts.next()?.map(Parameter::parse).collect::<Option<_>>();
         let (inputs, outputs) = (parameters()?, parameters()?);
-        let attribute = |word: &'static str| {
-            let (name, default) =
-                word.split_once('=').map_or((word, None), |(name, default)| (name, Some(default)));
-            AttributeSchema { name: name.trim_end_matches('!'), required: name.ends_with('!'), default }
+        let attribute = |word: &'static str| AttributeSchema {
+            name: word.trim_end_matches('!'),
+            required: word.ends_with('!'),
         };
         Some(Self { inputs, outputs, attributes: parts.next()?.map(attribute).collect() })
     }

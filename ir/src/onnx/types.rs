@@ -54,10 +54,6 @@ fn is_a_name(name: &str) -> bool {
 }
 
 /// The declaration of a value. Dimensions other than numbers and names are left open.
-pub(super) fn encode_fact(fact: &Fact) -> TypeProto {
-    encode_type(&fact.ty, fact.dims())
-}
-
 pub(super) fn encode_type(ty: &Type, dims: Option<&[Dim]>) -> TypeProto {
     let inner = |ty: &Type, dims| Some(Box::new(encode_type(ty, dims)));
     let value = match ty {

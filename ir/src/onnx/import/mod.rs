@@ -56,6 +56,13 @@ pub(crate) fn import(proto: &ModelProto) -> Result<Model> {
         domain: proto.domain.clone(),
         model_version: proto.model_version,
         doc_string: proto.doc_string.clone(),
+        descriptions: GraphProto {
+            doc_string: source.doc_string.clone(),
+            metadata_props: source.metadata_props.clone(),
+            input: source.input.clone(),
+            output: source.output.clone(),
+            ..Default::default()
+        },
         metadata: proto.metadata_props.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect(),
     })
 }
