@@ -6,6 +6,8 @@ mod table;
 mod widen;
 
 // Elementwise maths, casts, reductions and quantization.
+mod elementwise;
+mod reduce;
 
 // Shapes, data movement, indexing and containers.
 
@@ -23,6 +25,8 @@ pub use sardonyx_simd::Isa;
 /// Enters every family's kernels.
 fn register(table: &mut table::Table) {
     // Elementwise maths, casts, reductions and quantization.
+    elementwise::register(table);
+    reduce::register(table);
 
     // Shapes, data movement, indexing and containers.
 

@@ -97,7 +97,7 @@ pub(super) fn align_second_operand(draft: &mut Draft<'_>, axis: i64) -> Result<(
         let axes = draft.graph.ints(&(short as i64..(short + missing) as i64).collect::<Vec<_>>());
         let unsqueeze =
             OpKind::find("", "Unsqueeze").ok_or_else(|| error!(Unsupported, "Unsqueeze is missing"))?;
-        let aligned = draft.graph.apply(unsqueeze.with(Attributes::new())?, [b, axes])?;
+        let aligned = draft.graph.apply(Unsqueeze, [b, axes])?;
         draft.set_input(1, aligned);
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::formula::Formula;
 use crate::ops::elementwise::{Class, tracked};
 use crate::ops::prelude::*;
 
@@ -42,9 +43,9 @@ fn shapes_for_unknown_axes(operands: &Operands<'_>, keepdims: bool) -> Inferred 
     Ok(Shape::from_elem(Dim::UNKNOWN, rank).into())
 }
 
-/// Each entry gives the operand's class, and perhaps how to combine two symbolic elements.
+/// Each entry gives the operand's class, and perhaps how to combine two symbolic elements or how to decompose it.
 macro_rules! reductions {
-    ($($(#[$doc:meta])* $name:ident: $class:ident $(, |$a:ident, $b:ident| $combine:expr)?;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $class:ident $(, |$a:ident, $b:ident| $combine:expr)? $(=> $formula:ident)?;)*) => {$(
         operator! {
             $(#[$doc])*
             $name(since 1, inputs 1..=2) { keepdims: bool = true, noop_with_empty_axes: bool = false }
@@ -67,6 +68,15 @@ macro_rules! reductions {
                 // This has the right number of elements only if all of them are reduced to one.
                 Some(vec![tracked(operands, 0)?.iter().cloned().reduce(|$a, $b| $combine)?])
             })?
+
+            $(fn is_composite(&self) -> bool {
+                true
+            }
+
+            fn decompose(&self, graph: &mut Graph, node: &Node) -> Result<Vec<ValueId>> {
+                let (keepdims, noop_with_empty_axes) = (self.keepdims, self.noop_with_empty_axes);
+                Ok(vec![Formula::$formula.build(graph, node, ReduceSum { keepdims, noop_with_empty_axes })?])
+            })?
         }
     )*};
 }
@@ -83,13 +93,13 @@ reductions! {
     /// The least element, or NaN if there is one.
     ReduceMin: NumbersOrBooleans, |a, b| a.minimum(b);
     /// The sum of the magnitudes.
-    ReduceL1: Numbers;
+    ReduceL1: Numbers => L1;
     /// The square root of the sum of the squares.
-    ReduceL2: Numbers;
+    ReduceL2: Numbers => L2;
     /// The sum of the squares.
-    ReduceSumSquare: Numbers;
+    ReduceSumSquare: Numbers => SumSquare;
     /// The logarithm of the sum.
-    ReduceLogSum: Numbers;
+    ReduceLogSum: Numbers => LogSum;
     /// The logarithm of the sum of the exponentials.
-    ReduceLogSumExp: Numbers;
+    ReduceLogSumExp: Numbers => LogSumExp;
 }

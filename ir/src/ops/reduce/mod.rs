@@ -2,6 +2,7 @@
 
 mod cumulative;
 mod fold;
+mod formula;
 mod rank;
 
 pub use cumulative::*;
