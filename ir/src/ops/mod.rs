@@ -29,6 +29,11 @@ pub use random::*;
 pub use shape::*;
 
 // Products, convolution, pooling, normalization and lowered forms.
+mod lowered;
+mod normalize;
+mod product;
+mod window;
+pub use {lowered::*, normalize::*, product::*, window::*};
 
 // Attention and recurrence.
 

@@ -32,8 +32,13 @@ operators! {
     Dropout
 
     // Products, convolution, pooling and normalization.
+    MatMul Gemm Conv ConvTranspose
+    MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool MaxUnpool
+    Softmax LogSoftmax LpNormalization MeanVarianceNormalization LRN
+    LayerNormalization RMSNormalization BatchNormalization InstanceNormalization GroupNormalization
 
     // Lowered forms.
+    Product ChannelsLastConv ChannelsLastConvTranspose ChannelsLastPool Chain
 
     // Attention and recurrence.
 
