@@ -16,6 +16,7 @@ mod reduce;
 // Attention and recurrence.
 
 // Images and signals.
+mod image;
 
 // Classical machine learning.
 
@@ -35,6 +36,7 @@ fn register(table: &mut table::Table) {
     // Attention and recurrence.
 
     // Images and signals.
+    image::register(table);
 
     // Classical machine learning.
 }

@@ -38,6 +38,8 @@ pub use {lowered::*, normalize::*, product::*, window::*};
 // Attention and recurrence.
 
 // Images and signals.
+mod image;
+pub use image::*;
 
 // Classical machine learning.
 

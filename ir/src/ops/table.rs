@@ -43,6 +43,7 @@ operators! {
     // Attention and recurrence.
 
     // Images and signals.
+    Resize Upsample
 
     // Classical machine learning.
 

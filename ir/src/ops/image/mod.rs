@@ -1,0 +1,5 @@
+//! Resizing, sampling and detection.
+
+mod resize;
+
+pub use resize::*;
