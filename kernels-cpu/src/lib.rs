@@ -17,6 +17,8 @@ mod reduce;
 
 // Images and signals.
 mod image;
+mod real;
+mod signal;
 
 // Classical machine learning.
 
@@ -37,6 +39,7 @@ fn register(table: &mut table::Table) {
 
     // Images and signals.
     image::register(table);
+    signal::register(table);
 
     // Classical machine learning.
 }

@@ -39,7 +39,9 @@ pub use {lowered::*, normalize::*, product::*, window::*};
 
 // Images and signals.
 mod image;
+mod signal;
 pub use image::*;
+pub use signal::*;
 
 // Classical machine learning.
 

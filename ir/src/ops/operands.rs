@@ -122,6 +122,21 @@ impl<'a> Operands<'a> {
         Ok(dtype)
     }
 
+    /// [`common_dtype`](Self::common_dtype), which must be a floating-point type.
+    pub fn float_dtype(&self, indices: impl IntoIterator<Item = usize>) -> Result<DType> {
+        let dtype = self.common_dtype(indices)?;
+        ensure!(dtype.is_float(), "expected floating-point elements, but got {dtype}");
+        Ok(dtype)
+    }
+
+    /// Checks that an operand, if it is given, can have this shape.
+    pub fn expect_shape(&self, what: &str, index: usize, expected: &[Dim]) -> Result<()> {
+        let Some(dims) = self.fact(index).ok().and_then(Fact::dims) else { return Ok(()) };
+        let fits = dims.len() == expected.len() && dims.iter().zip(expected).all(|(a, b)| !a.differs_from(b));
+        ensure!(fits, "{what} must have shape {expected:?}, not {dims:?}");
+        Ok(())
+    }
+
     /// An operand's dimensions.
     pub fn shape(&self, index: usize) -> Inferred<&'a [Dim]> {
         self.fact(index)?.dims().ok_or(Stop::Unknown)

@@ -43,7 +43,8 @@ operators! {
     // Attention and recurrence.
 
     // Images and signals.
-    Resize Upsample
+    Resize Upsample GridSample AffineGrid RoiAlign MaxRoiPool NonMaxSuppression
+    Dft Stft HannWindow HammingWindow BlackmanWindow MelWeightMatrix DeformConv
 
     // Classical machine learning.
 

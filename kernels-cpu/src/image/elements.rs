@@ -3,23 +3,7 @@
 use num_traits::AsPrimitive;
 
 use crate::prelude::*;
-
-/// `f32` or `f64`.
-pub(crate) trait Real: Element + bytemuck::Pod + num_traits::Float + num_traits::NumAssign + Into<f64> {
-    fn of(value: f64) -> Self;
-}
-
-impl Real for f32 {
-    fn of(value: f64) -> Self {
-        value as Self
-    }
-}
-
-impl Real for f64 {
-    fn of(value: f64) -> Self {
-        value
-    }
-}
+use crate::real::Real;
 
 /// Evaluates `$body` with a tensor rebound to a slice, and another to a mutable one, of opaque elements.
 macro_rules! with_opaque {

@@ -1,12 +1,21 @@
 //! Resizing, sampling and detection.
 
 mod elements;
+mod grid;
+mod regions;
 mod resize;
+mod samples;
+mod suppression;
 
 use crate::prelude::*;
 
 pub(crate) fn register(table: &mut Table) {
     table.direct::<ops::Resize>();
+    table.direct::<ops::GridSample>();
+    table.direct::<ops::AffineGrid>();
+    table.direct::<ops::RoiAlign>();
+    table.direct::<ops::MaxRoiPool>();
+    table.direct::<ops::NonMaxSuppression>();
 }
 
 /// The cubic convolution kernel with parameter `a`, at some distance from its centre.

@@ -106,7 +106,12 @@ fn scaled(length: &Dim, scale: f64) -> Result<Dim> {
 
 /// Gives a node with the operands of opset 10 the newest operands, and the coordinates of that time.
 fn upgrade_scales_only(draft: &mut Draft<'_>) -> Result<()> {
-    ensure!(draft.inputs.len() <= 2, Model, "{} inputs are given, but the operator takes 2", draft.inputs.len());
+    ensure!(
+        draft.inputs.len() <= 2,
+        Model,
+        "{} inputs are given, but the operator takes 2",
+        draft.inputs.len()
+    );
     draft.inputs = vec![Some(draft.required(0)?), None, Some(draft.required(1)?)];
     draft.set("coordinate_transformation_mode", CoordinateMode::Asymmetric);
     draft.set("nearest_mode", NearestMode::Floor);

@@ -6,8 +6,8 @@ use ops::{CoordinateMode, Interpolation, NearestMode, Resize};
 use smallvec::SmallVec;
 
 use crate::image::cubic;
-use crate::image::elements::Real;
 use crate::prelude::*;
+use crate::real::Real;
 
 /// The scale of an axis.
 #[derive(Clone, Copy)]
@@ -75,7 +75,8 @@ impl<'a> Axis<'a> {
         let (roi, scales, sizes) = (numbers(Resize::ROI)?, numbers(Resize::SCALES)?, numbers(Resize::SIZES)?);
         let input = inputs.tensor(0)?.shape();
         let resized = op.resized_axes(input.len())?;
-        let common = op.common_ratio(sizes.iter().zip(&resized).map(|(&size, &axis)| (size as usize, input[axis])));
+        let common =
+            op.common_ratio(sizes.iter().zip(&resized).map(|(&size, &axis)| (size as usize, input[axis])));
         let mut axes: SmallVec<[_; 5]> = input.iter().map(|&length| Self::untouched(op, length)).collect();
         for (k, &index) in resized.iter().enumerate() {
             let axis = &mut axes[index];
@@ -102,7 +103,9 @@ impl<'a> Axis<'a> {
             _ if self.is_untouched() => x,
             CoordinateMode::PytorchHalfPixel | CoordinateMode::AlignCorners if self.output == 1 => 0.0,
             CoordinateMode::HalfPixel | CoordinateMode::PytorchHalfPixel => centred(),
-            CoordinateMode::HalfPixelSymmetric => (input - 1.0) / 2.0 + self.scale.undo(x + 0.5 - output / 2.0),
+            CoordinateMode::HalfPixelSymmetric => {
+                (input - 1.0) / 2.0 + self.scale.undo(x + 0.5 - output / 2.0)
+            }
             CoordinateMode::AlignCorners => x * (input - 1.0) / (output - 1.0),
             CoordinateMode::Asymmetric => self.scale.undo(x),
             CoordinateMode::TfHalfPixelForNn => self.scale.undo(x + 0.5),
@@ -136,7 +139,8 @@ impl<'a> Axis<'a> {
         let narrowing = if op.antialias { self.scale.value().min(1.0) } else { 1.0 };
         let is_cubic = op.mode == Interpolation::Cubic;
         let radius = if is_cubic { 2.0 } else { 1.0 } / narrowing;
-        let weight = |d: f64| if is_cubic { cubic(op.cubic_coeff_a.into(), d) } else { (1.0 - d.abs()).max(0.0) };
+        let weight =
+            |d: f64| if is_cubic { cubic(op.cubic_coeff_a.into(), d) } else { (1.0 - d.abs()).max(0.0) };
         let mut taps = Taps { runs: Vec::with_capacity(self.output), weights: Vec::new(), widest: 1 };
         let mut run = Vec::new();
         for index in 0..self.output {
@@ -151,7 +155,8 @@ impl<'a> Axis<'a> {
                 run[(at.clamp(0, last) - first) as usize] += weight((at as f64 - source) * narrowing);
             }
             let (total, start) = (run.iter().sum::<f64>(), taps.weights.len());
-            taps.weights.extend(run.iter().map(|weight| T::of(if total == 0.0 { 0.0 } else { weight / total })));
+            taps.weights
+                .extend(run.iter().map(|weight| T::of(if total == 0.0 { 0.0 } else { weight / total })));
             taps.runs.push((first as usize, start..taps.weights.len()));
             taps.widest = taps.widest.max(run.len());
         }

@@ -17,9 +17,7 @@ impl Compute for Resize {
         if self.mode == Interpolation::Nearest || axes.iter().all(Axis::is_untouched) {
             with_opaque!(|x, y| nearest::resize(cpu, &axes, x, y));
         } else {
-            let resize = |x: &Tensor, y: &mut Tensor| {
-                dispatch!(x.dtype(), T in floats => separable::resize::<T>(cpu, &axes, x, y))
-            };
+            let resize = |x: &Tensor, y: &mut Tensor| dispatch!(x.dtype(), T in floats => separable::resize::<T>(cpu, &axes, x, y));
             through_reals(cpu, x, y, &resize)?;
         }
         if self.coordinate_transformation_mode == CoordinateMode::TfCropAndResize {
@@ -34,9 +32,15 @@ fn extrapolation(dtype: DType, value: f32) -> Result<Tensor> {
     let real = |dtype, value| Tensor::from_f64s(dtype, &[2], &[value, 0.0]);
     match (dtype, dtype.integer_range()) {
         (DType::String, _) => Tensor::zeros(dtype, &[]),
-        (DType::Complex64, _) => Tensor::from_raw_data(dtype, &[], real(DType::F32, value.into())?.to_raw_data()?),
-        (DType::Complex128, _) => Tensor::from_raw_data(dtype, &[], real(DType::F64, value.into())?.to_raw_data()?),
-        (_, Some((least, most))) => real(dtype, f64::from(value).round_ties_even().clamp(least as f64, most as f64)),
+        (DType::Complex64, _) => {
+            Tensor::from_raw_data(dtype, &[], real(DType::F32, value.into())?.to_raw_data()?)
+        }
+        (DType::Complex128, _) => {
+            Tensor::from_raw_data(dtype, &[], real(DType::F64, value.into())?.to_raw_data()?)
+        }
+        (_, Some((least, most))) => {
+            real(dtype, f64::from(value).round_ties_even().clamp(least as f64, most as f64))
+        }
         _ => real(dtype, value.into()),
     }
 }

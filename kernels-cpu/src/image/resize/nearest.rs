@@ -9,8 +9,10 @@ pub(super) fn resize<T: Clone + Send + Sync>(cpu: &Cpu, axes: &[Axis<'_>], x: &[
     let pixel: usize = axes[last + 1..].iter().map(|axis| axis.input).product();
     let (columns, outer) = (&axes[last], &axes[..last]);
     let sources: Vec<_> = (0..columns.output).map(|index| columns.nearest(index)).collect();
-    let doubles = columns.output == 2 * columns.input && sources.iter().enumerate().all(|(k, &at)| at == k / 2);
-    let (lines, input_line, output_line) = (source_lines(outer), columns.input * pixel, columns.output * pixel);
+    let doubles =
+        columns.output == 2 * columns.input && sources.iter().enumerate().all(|(k, &at)| at == k / 2);
+    let (lines, input_line, output_line) =
+        (source_lines(outer), columns.input * pixel, columns.output * pixel);
     cpu.pool.for_each_rows(y, output_line, output_line, |first, y| {
         for (k, &source) in lines[first..][..y.len() / output_line].iter().enumerate() {
             let (done, rest) = y.split_at_mut(k * output_line);
@@ -22,7 +24,11 @@ pub(super) fn resize<T: Clone + Send + Sync>(cpu: &Cpu, axes: &[Axis<'_>], x: &[
                     to.clone_from_slice(&from[at * pixel..][..pixel]);
                 }
             } else if doubles {
-                to.as_chunks_mut().0.iter_mut().zip(from).for_each(|(to, from)| *to = [from.clone(), from.clone()]);
+                to.as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(from)
+                    .for_each(|(to, from)| *to = [from.clone(), from.clone()]);
             } else {
                 to.iter_mut().zip(&sources).for_each(|(to, &at)| to.clone_from(&from[at]));
             }

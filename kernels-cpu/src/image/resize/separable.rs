@@ -3,8 +3,8 @@
 use sardonyx_simd::pool::with_scratch;
 
 use super::axis::{Axis, Taps};
-use crate::image::elements::Real;
 use crate::prelude::*;
+use crate::real::Real;
 
 pub(super) fn resize<T: Real>(cpu: &Cpu, axes: &[Axis<'_>], x: &Tensor, y: &mut Tensor) -> Result<()> {
     let (mut current, mut shape) = (x.clone(), Lengths::from_slice(x.shape()));
@@ -47,28 +47,36 @@ impl<T: Real> Pass<'_, T> {
         };
         let slots = self.row_taps.widest;
         // Filtering along a line is the dearer step, so it is done where there are fewer lines.
-        cpu.pool.for_each_rows(y, output_line, output_line * (slots + self.column_taps.widest), |start, y| {
-            let lines = y.chunks_exact_mut(output_line).zip((start..).map(taps));
-            if self.rows.output < self.rows.input {
-                return with_scratch(input_line, |blended| {
+        cpu.pool.for_each_rows(
+            y,
+            output_line,
+            output_line * (slots + self.column_taps.widest),
+            |start, y| {
+                let lines = y.chunks_exact_mut(output_line).zip((start..).map(taps));
+                if self.rows.output < self.rows.input {
+                    return with_scratch(input_line, |blended| {
+                        for (to, (first, weights)) in lines {
+                            blend(blended, weights, |k| line(first + k));
+                            self.filter_line(blended, to);
+                        }
+                    });
+                }
+                with_scratch(slots * output_line, |ring| {
+                    let mut held = vec![usize::MAX; slots];
                     for (to, (first, weights)) in lines {
-                        blend(blended, weights, |k| line(first + k));
-                        self.filter_line(blended, to);
+                        for index in first..first + weights.len() {
+                            if std::mem::replace(&mut held[index % slots], index) != index {
+                                self.filter_line(
+                                    line(index),
+                                    &mut ring[index % slots * output_line..][..output_line],
+                                );
+                            }
+                        }
+                        blend(to, weights, |k| &ring[(first + k) % slots * output_line..]);
                     }
                 });
-            }
-            with_scratch(slots * output_line, |ring| {
-                let mut held = vec![usize::MAX; slots];
-                for (to, (first, weights)) in lines {
-                    for index in first..first + weights.len() {
-                        if std::mem::replace(&mut held[index % slots], index) != index {
-                            self.filter_line(line(index), &mut ring[index % slots * output_line..][..output_line]);
-                        }
-                    }
-                    blend(to, weights, |k| &ring[(first + k) % slots * output_line..]);
-                }
-            });
-        });
+            },
+        );
     }
 
     fn filter_line(&self, from: &[T], to: &mut [T]) {
@@ -82,7 +90,9 @@ impl<T: Real> Pass<'_, T> {
         for (index, to) in to.iter_mut().enumerate() {
             *to = match self.column_taps.at(index) {
                 (first, &[a, b]) => a * from[first] + b * from[first + 1],
-                (first, weights) => weights.iter().zip(&from[first..]).fold(T::zero(), |sum, (&w, &x)| sum + w * x),
+                (first, weights) => {
+                    weights.iter().zip(&from[first..]).fold(T::zero(), |sum, (&w, &x)| sum + w * x)
+                }
             };
         }
     }
@@ -97,7 +107,9 @@ fn blend<'a, T: Real>(to: &mut [T], weights: &[T], source: impl Fn(usize) -> &'a
             (0, None) => terms.for_each(|(to, &x)| *to = a * x),
             (_, None) => terms.for_each(|(to, &x)| *to += a * x),
             (0, Some(&b)) => terms.zip(source(1)).for_each(|((to, &x), &y)| *to = a * x + b * y),
-            (_, Some(&b)) => terms.zip(source(2 * pair + 1)).for_each(|((to, &x), &y)| *to = *to + a * x + b * y),
+            (_, Some(&b)) => {
+                terms.zip(source(2 * pair + 1)).for_each(|((to, &x), &y)| *to = *to + a * x + b * y)
+            }
         }
     }
 }
