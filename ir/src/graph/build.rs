@@ -1,5 +1,6 @@
 //! Adding to a graph. Each new node's facts are inferred at once, so an error comes from the call that causes it.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Definition, Graph, Input, Node, NodeId, Origin, Output, Use, ValueEntry, ValueId};
@@ -115,6 +116,35 @@ impl Graph {
             self.link(value, Use::Node(id, slot));
         }
         Ok(id)
+    }
+
+    /// Copies a region into this graph, with an argument for each of its inputs, and returns its results.
+    pub fn inline(&mut self, region: &Graph, arguments: &[ValueId]) -> Result<Vec<ValueId>> {
+        let origin = self.origin.clone();
+        let parameters = region.inputs().iter().map(|input| input.value);
+        let mut copies: FxHashMap<_, _> = parameters.zip(arguments.iter().copied()).collect();
+        for value in region.values() {
+            if let Some(tensor) = region.fact(value).constant() {
+                copies.insert(value, self.constant(tensor.clone()));
+            }
+        }
+        for node in region.order().into_iter().map(|id| region.node(id)) {
+            let operands: Vec<_> =
+                node.operands().iter().map(|operand| operand.map(|value| copies[&value])).collect();
+            let captures: Vec<_> =
+                node.inputs[operands.len()..].iter().flatten().map(|value| copies[value]).collect();
+            self.set_origin(Some(node.origin.clone()));
+            let id = self.add_with_regions(
+                node.op.clone(),
+                &operands,
+                node.outputs.len(),
+                node.regions.clone(),
+                &captures,
+            )?;
+            copies.extend(node.outputs.iter().copied().zip(self.node(id).outputs.iter().copied()));
+        }
+        self.set_origin(origin);
+        Ok(region.outputs().iter().map(|output| copies[&output.value]).collect())
     }
 
     /// The element type of a value that must be a tensor.

@@ -21,34 +21,8 @@ fn constant_branch(found: &mut Match<'_, '_>) -> Option<Patch> {
     let node = found.root();
     let branch = node.regions[usize::from(found.number(node.input(0))? == 0.0)].clone();
     let arguments: Vec<_> = captured(node).collect();
-    let results = found.build(|graph| inline(graph, &branch, &arguments))?;
+    let results = found.build(|graph| graph.inline(&branch, &arguments))?;
     found.replace_all(results)
-}
-
-/// Copies a region into `graph`, and returns its results.
-fn inline(graph: &mut Graph, region: &Graph, arguments: &[ValueId]) -> Result<Vec<ValueId>> {
-    let parameters = region.inputs().iter().map(|input| input.value);
-    let mut copies: FxHashMap<_, _> = parameters.zip(arguments.iter().copied()).collect();
-    for value in region.values() {
-        if let Some(tensor) = region.fact(value).constant() {
-            copies.insert(value, graph.constant(tensor.clone()));
-        }
-    }
-    for node in region.order().into_iter().map(|id| region.node(id)) {
-        let operands: Vec<_> =
-            node.operands().iter().map(|operand| operand.map(|value| copies[&value])).collect();
-        let captures: Vec<_> = captured(node).map(|value| copies[&value]).collect();
-        graph.set_origin(Some(node.origin.clone()));
-        let id = graph.add_with_regions(
-            node.op.clone(),
-            &operands,
-            node.outputs.len(),
-            node.regions.clone(),
-            &captures,
-        )?;
-        copies.extend(node.outputs.iter().copied().zip(graph.node(id).outputs.iter().copied()));
-    }
-    Ok(region.outputs().iter().map(|output| copies[&output.value]).collect())
 }
 
 fn captured(node: NodeRef<'_>) -> impl Iterator<Item = ValueId> {
