@@ -16,6 +16,7 @@ mod reduce;
 // Attention and recurrence.
 
 // Images and signals.
+mod algebra;
 mod image;
 mod real;
 mod signal;
@@ -38,6 +39,7 @@ fn register(table: &mut table::Table) {
     // Attention and recurrence.
 
     // Images and signals.
+    algebra::register(table);
     image::register(table);
     signal::register(table);
 

@@ -38,8 +38,10 @@ pub use {lowered::*, normalize::*, product::*, window::*};
 // Attention and recurrence.
 
 // Images and signals.
+mod algebra;
 mod image;
 mod signal;
+pub use algebra::*;
 pub use image::*;
 pub use signal::*;
 

@@ -43,8 +43,9 @@ operators! {
     // Attention and recurrence.
 
     // Images and signals.
-    Resize Upsample GridSample AffineGrid RoiAlign MaxRoiPool NonMaxSuppression
-    Dft Stft HannWindow HammingWindow BlackmanWindow MelWeightMatrix DeformConv
+    Resize Upsample GridSample AffineGrid DeformConv RoiAlign MaxRoiPool NonMaxSuppression
+    Dft Stft HannWindow HammingWindow BlackmanWindow MelWeightMatrix CausalConvWithState LinearAttention
+    Einsum Det GroupedMatMul FlexAttention NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss
 
     // Classical machine learning.
 

@@ -1,6 +1,7 @@
 //! Fourier transforms, windows and filter banks.
 
 mod fourier;
+mod streaming;
 mod windows;
 
 use fourier::Fourier;
@@ -14,4 +15,6 @@ pub(crate) fn register(table: &mut Table) {
     table.direct::<ops::HammingWindow>().takes_halves();
     table.direct::<ops::BlackmanWindow>().takes_halves();
     table.direct::<ops::MelWeightMatrix>().takes_halves();
+    table.direct::<ops::CausalConvWithState>();
+    table.direct::<ops::LinearAttention>();
 }

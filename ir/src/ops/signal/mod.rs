@@ -1,9 +1,11 @@
 //! Fourier transforms, windows and filter banks.
 
 mod fourier;
+mod streaming;
 mod windows;
 
 pub use fourier::*;
+pub use streaming::*;
 pub use windows::*;
 
 use crate::ops::prelude::*;
