@@ -97,6 +97,12 @@ pub trait Operator {
         Err(crate::error!(Unsupported, "{} cannot be written with simpler operators", node.op.kind()))
     }
 
+    /// The multiply-adds of a product, convolution or attention computed directly, given the shapes of its operands
+    /// (empty for those left out) and of its first result. Other operators count none.
+    fn multiply_adds(&self, _operands: &[crate::Lengths], _result: &[usize]) -> u64 {
+        0
+    }
+
     /// Whether two runs on the same operands may differ.
     fn is_random(&self, _node: NodeRef<'_>) -> bool {
         false

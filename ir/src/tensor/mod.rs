@@ -3,6 +3,7 @@
 mod access;
 mod dtype;
 mod element;
+mod generate;
 mod minifloat;
 mod numbers;
 mod packing;

@@ -1,0 +1,35 @@
+//! The subcommands.
+
+mod bench;
+mod inspect;
+mod profile;
+mod run;
+
+use std::io::Write;
+
+use anyhow::Result;
+
+/// Runs, times and inspects ONNX models.
+#[derive(clap::Parser)]
+#[command(name = "sardonyx", version)]
+pub(crate) enum Command {
+    /// Run a model once, and print or save its outputs
+    Run(run::Run),
+    /// Time a model
+    Bench(bench::Bench),
+    /// Time each operator of a model
+    Profile(profile::Profile),
+    /// Describe a model
+    Inspect(inspect::Inspect),
+}
+
+impl Command {
+    pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
+        match self {
+            Self::Run(command) => command.run(out),
+            Self::Bench(command) => command.run(out),
+            Self::Profile(command) => command.run(out),
+            Self::Inspect(command) => command.run(out),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Sardonyx runs ONNX models.
+//!
+//! ```
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).unwrap();
+//! let session = sardonyx::Session::open("examples/digits/model.onnx")?;
+//! let image = sardonyx::ndarray::Array3::<f32>::zeros((1, 8, 8));
+//! let outputs = session.run([("image", &image)])?;
+//! let probabilities = outputs.array::<f32>("probabilities")?;
+//! assert_eq!(probabilities.shape(), [1, 10]);
+//! # Ok::<(), sardonyx::Error>(())
+//! ```
+//!
+//! Arrays in standard layout are read in place, and outputs are viewed in place. A [`Session`] is compiled once, runs
+//! at any shape that the model allows, and may be shared between threads.
+
+mod binding;
+mod execute;
+mod feed;
+mod options;
+mod outputs;
+mod plan;
+mod profile;
+mod session;
+mod variants;
+
+pub use ndarray;
+pub use sardonyx_ir::{
+    self as ir, DType, Dim, Element, Error, ErrorKind, Fact, Map, Model, Result, Tensor, TensorView, Type,
+    Value,
+};
+pub use sardonyx_optimizer::{self as optimizer, Level};
+
+pub use binding::Port;
+pub use feed::Feed;
+pub use options::{CancelToken, Options, RunOptions};
+pub use outputs::Outputs;
+pub use profile::{Event, Profile};
+pub use session::{Memory, Session};

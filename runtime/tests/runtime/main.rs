@@ -1,0 +1,11 @@
+//! Tests of whole sessions. Those of single operators are text files: see [`cases`].
+
+mod cases;
+mod session;
+
+use sardonyx::ir::Graph;
+use sardonyx::{Level, Model, Options, Result, Session};
+
+fn compile(text: &str, level: Level) -> Result<Session> {
+    Session::new(Model::new(Graph::parse(text)?), &Options::new().level(level).threads(2))
+}
