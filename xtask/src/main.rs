@@ -14,7 +14,7 @@ use clap::Parser;
 use xshell::{Shell, cmd};
 
 use crate::emulate::Emulation;
-use crate::models::{Check, Conformance, Models, Race};
+use crate::models::{Check, Models, Race, Selection};
 use crate::python::Environment;
 
 /// The developer workflows of Sardonyx. Each sets up what it needs.
@@ -30,7 +30,9 @@ enum Task {
     /// Run rustfmt, clippy, rustdoc, the check of crate edges, ruff and mypy
     Lint,
     /// Run ONNX's node tests, and compare the failures with xtask/known-failures.txt
-    Conformance(Conformance),
+    Conformance(Selection),
+    /// Compare single operators with ONNX Runtime, on the cases in xtask/python/parity
+    Parity(Selection),
     /// Build the reference models, with their inputs and expected outputs
     Zoo(Models),
     /// Compare our outputs on the reference models with the expected ones
@@ -53,7 +55,8 @@ impl Task {
                 Ok(cmd!(sh, "cargo test --workspace --no-fail-fast {arguments...}").run()?)
             }
             Self::Lint => lint::run(sh),
-            Self::Conformance(conformance) => conformance.run(sh),
+            Self::Conformance(tests) => tests.run(sh, Environment::Light, "conformance"),
+            Self::Parity(cases) => cases.run(sh, Environment::Parity, "compare_parity"),
             Self::Zoo(models) => models.build(sh),
             Self::Check(check) => check.run(sh),
             Self::Race(race) => race.run(sh),
@@ -68,10 +71,11 @@ impl Task {
     }
 }
 
-const FULL: [&str; 9] = [
+const FULL: [&str; 10] = [
     "test",
     "lint",
     "conformance",
+    "parity",
     "check",
     "check -- --threads 1",
     "check -- --opt-level none",

@@ -92,7 +92,7 @@ impl Race {
 }
 
 #[derive(Args)]
-pub(crate) struct Conformance {
+pub(crate) struct Selection {
     /// Only the tests whose names contain one of these [default: all]
     filters: Vec<String>,
     /// Options for `sardonyx run`
@@ -100,9 +100,9 @@ pub(crate) struct Conformance {
     options: Vec<String>,
 }
 
-impl Conformance {
-    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
-        let script = Environment::Light.script(sh, "conformance")?;
+impl Selection {
+    pub(crate) fn run(&self, sh: &Shell, environment: Environment, script: &str) -> Result<()> {
+        let script = environment.script(sh, script)?;
         drive(sh, script.args(&self.filters).arg("--options").args(&self.options))
     }
 }

@@ -22,6 +22,8 @@ pub(crate) enum Environment {
     Export,
     /// The engines that we race.
     Peers,
+    /// For building small models and running them in ONNX Runtime.
+    Parity,
 }
 
 impl Environment {
@@ -57,6 +59,7 @@ impl Environment {
             Self::Download => &[DOWNLOADING],
             Self::Export => &[DOWNLOADING, "onnx onnxscript torch timm transformers"],
             Self::Peers => &["numpy onnxruntime openvino"],
+            Self::Parity => &["numpy onnx onnxruntime"],
         };
         let pin = |package| {
             let pin = PINS.lines().find(|line| line.split("==").next() == Some(package));
