@@ -1,6 +1,11 @@
 //! Import, export, the text form and the verifier.
 
+mod export;
+mod functions;
+mod import;
+mod protos;
 mod text;
+mod values;
 mod verify;
 
 use std::fmt::Debug;

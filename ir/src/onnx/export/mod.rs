@@ -4,6 +4,7 @@
 //! names the values and makes the messages.
 
 mod form;
+mod formulas;
 mod interface;
 mod legalize;
 mod rewrite;

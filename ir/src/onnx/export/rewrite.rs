@@ -1,6 +1,7 @@
 //! Other ways to write a node that uses something new in an old operator.
 
 use super::form::fixed_ints;
+use super::formulas::formula;
 use crate::ops::{Identity, ShapeOf, Slice, resolve_axes};
 use crate::{Dim, Graph, NodeId, Op, Result, ValueId};
 
@@ -44,7 +45,7 @@ pub(super) fn with_older_features(graph: &mut Graph, id: NodeId) -> Result<Optio
         {
             vec![graph.apply(Identity, [node.required(0)?])?]
         }
-        _ => return Ok(None),
+        _ => return Ok(formula(graph, &node)?.map(|result| vec![result])),
     };
     Ok(Some(results))
 }
