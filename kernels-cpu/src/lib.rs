@@ -10,6 +10,12 @@ mod elementwise;
 mod reduce;
 
 // Shapes, data movement, indexing and containers.
+mod container;
+mod index;
+mod movement;
+mod random;
+mod shape;
+mod strings;
 
 // Products, convolution, pooling, normalization and lowered forms.
 
@@ -33,6 +39,12 @@ fn register(table: &mut table::Table) {
     reduce::register(table);
 
     // Shapes, data movement, indexing and containers.
+    container::register(table);
+    index::register(table);
+    movement::register(table);
+    random::register(table);
+    shape::register(table);
+    strings::register(table);
 
     // Products, convolution, pooling, normalization and lowered forms.
 

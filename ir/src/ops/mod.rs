@@ -18,15 +18,19 @@ pub use elementwise::*;
 pub use reduce::*;
 
 // Shapes, data movement, indexing and containers.
+mod container;
 mod index;
 mod movement;
 mod random;
 mod shape;
+mod strings;
 mod tracked;
+pub use container::*;
 pub use index::*;
 pub use movement::*;
 pub use random::*;
 pub use shape::*;
+pub use strings::*;
 
 // Products, convolution, pooling, normalization and lowered forms.
 mod lowered;

@@ -23,13 +23,17 @@ operators! {
 
     // Shapes and data movement.
     Identity ShapeOf Size Reshape Flatten Squeeze Unsqueeze ConstantOfShape Range
-    Transpose Concat Split Slice Expand Tile Pad
+    Transpose Concat Split Slice Expand Tile Pad CenterCropPad DepthToSpace SpaceToDepth Col2Im
 
     // Indexing.
-    Gather
+    Gather GatherElements GatherND ReverseSequence Scatter ScatterElements ScatterND TensorScatter
+    NonZero Compress Unique OneHot Trilu EyeLike
 
     // Containers, strings and random numbers.
-    Dropout
+    SequenceEmpty SequenceConstruct SequenceInsert SequenceErase SequenceAt SequenceLength
+    SplitToSequence ConcatFromSequence Optional OptionalGetElement OptionalHasElement
+    StringConcat StringSplit StringNormalizer RegexFullMatch TfIdfVectorizer ImageDecoder
+    RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial Dropout
 
     // Products, convolution, pooling and normalization.
     MatMul Gemm Conv ConvTranspose

@@ -10,7 +10,7 @@ operator! {
 
 impl Concat {
     /// The shape of tensors of these shapes once joined. Those of unknown rank are `None`.
-    pub fn joined<'a>(&self, shapes: impl Iterator<Item = Option<&'a [Dim]>> + Clone) -> Inferred<Shape> {
+    fn joined<'a>(&self, shapes: impl Iterator<Item = Option<&'a [Dim]>> + Clone) -> Inferred<Shape> {
         let first = shapes.clone().flatten().next().ok_or(Stop::Unknown)?;
         let axis = resolve_axis(self.axis, first.len())?;
         let mut joined = Shape::from(first);
@@ -65,7 +65,7 @@ operator! {
 }
 
 /// Checks that parts of these lengths make up an axis.
-pub(in crate::ops) fn check_parts(lengths: &[Dim], total: &Dim) -> Result<()> {
+fn check_parts(lengths: &[Dim], total: &Dim) -> Result<()> {
     let fit = !lengths.iter().any(|length| length.is_less_than(&Dim::ZERO))
         && !lengths.iter().sum::<Dim>().differs_from(total)
         && lengths.iter().filter_map(Dim::as_i64).try_fold(0, i64::checked_add).is_some();

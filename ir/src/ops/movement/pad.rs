@@ -54,3 +54,30 @@ impl Operator for Pad {
         Ok(if_known(self.padded(operands, dims))?.unwrap_or_else(|| unknown_dims(dims.len())).into())
     }
 }
+
+operator! {
+    /// Crops or pads with zeros about the centre, so that `axes` have the given lengths.
+    CenterCropPad(since 18, inputs 2..=2) { axes: Option<Vec<i64>> = None }
+}
+
+impl Operator for CenterCropPad {
+    fn types(&self, operands: &Operands<'_>) -> Result<Types> {
+        indexed_by(operands, &[1])
+    }
+
+    fn shapes(&self, operands: &Operands<'_>) -> Inferred {
+        let mut shape = Shape::from(operands.shape(0)?);
+        let axes = match &self.axes {
+            Some(axes) => resolve_axes(axes, shape.len())?,
+            None => (0..shape.len()).collect(),
+        };
+        let lengths =
+            if_known(operands.contents(1))?.unwrap_or_else(|| vec![Dim::UNKNOWN; axes.len()].into());
+        ensure!(
+            lengths.len() == axes.len(),
+            "the lengths {lengths:?} are not one for each of the axes {axes:?}"
+        );
+        axes.into_iter().zip(lengths.iter()).for_each(|(axis, length)| shape[axis] = length.clone());
+        Ok(shape.into())
+    }
+}

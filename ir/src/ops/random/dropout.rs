@@ -15,6 +15,14 @@ impl Operator for Dropout {
             let training = draft.graph.constant(Tensor::scalar(true));
             draft.set_input(2, training);
         }
+        // Before opset 10 the mask has the type of the data.
+        if draft.opset < 10 && draft.outputs == 2 {
+            let op = draft.kind.with(std::mem::take(&mut draft.attributes))?;
+            let id = draft.graph.add(op, draft.inputs.iter().copied(), 2)?;
+            let [output, mask] = [0, 1].map(|index| draft.graph.node(id).outputs[index]);
+            let mask = draft.graph.apply(Cast::to(draft.graph.dtype(output)?), [mask])?;
+            draft.replacement = Some(vec![output, mask]);
+        }
         Ok(())
     }
 
