@@ -5,7 +5,7 @@
 
 use super::{OLDEST_OPSET, Target};
 use crate::onnx::schema::{self, Schema};
-use crate::ops::{Attribute, Attributes, Field, domain, resolve_axis};
+use crate::ops::{Attribute, Attributes, Dft, Field, domain, resolve_axis};
 use crate::{DType, NodeRef, OpKind, Result, ValueId, bail, ensure, error};
 
 pub(super) struct Form<'a> {
@@ -97,6 +97,45 @@ impl<'a> Form<'a> {
             }
             OpKind::Cast => self.drop_if(!result.is_some_and(is_small_float), &["saturate", "round_mode"]),
             OpKind::Pad if opset < 19 => self.refuse("mode", &["wrap"])?,
+            OpKind::AveragePool | OpKind::LpPool => {
+                let dense = matches!(self.attributes.get("dilations"), Some(Attribute::Ints(all)) if all.iter().all(|&d| d == 1));
+                self.drop_if(dense, &["dilations"]);
+            }
+            // The statistics as outputs were what asked for training.
+            OpKind::BatchNormalization if opset < 14 => {
+                self.drop_if(node.outputs.len() == 5, &["training_mode"])
+            }
+            OpKind::Resize if opset < 19 => {
+                self.refuse("coordinate_transformation_mode", &["half_pixel_symmetric"])?
+            }
+            OpKind::RoiAlign if opset < 16 => {
+                let name = "coordinate_transformation_mode";
+                ensure!(
+                    self.is(name, "output_half_pixel"),
+                    "before opset 16 regions are not shifted by half a pixel"
+                );
+                self.drop_if(true, &[name]);
+            }
+            OpKind::GridSample if opset < 20 => {
+                let rank = node.fact(0).and_then(|fact| fact.rank()).unwrap_or(4);
+                ensure!(rank == 4, "before opset 20 the operand must have rank 4, not {rank}");
+                if self.is("mode", "cubic") {
+                    self.set("mode", "bicubic".to_owned());
+                }
+            }
+            OpKind::Dft if opset < 20 => {
+                let axis = self.take_ints(2)?.and_then(|axis| axis.first().copied());
+                self.set("axis", axis.unwrap_or(Dft::DEFAULT_AXIS));
+            }
+            OpKind::HammingWindow if opset < 29 => {
+                let has =
+                    |name, value: f32| self.attributes.get(name) == Some(&Attribute::Float(value / 46.0));
+                ensure!(
+                    has("alpha", 25.0) && has("beta", 21.0),
+                    "before opset 29 its coefficients are 25/46 and 21/46"
+                );
+                self.drop_if(true, &["alpha", "beta"]);
+            }
             _ => {}
         }
         Ok(())

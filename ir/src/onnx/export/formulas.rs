@@ -30,7 +30,7 @@ pub(super) fn formula(graph: &mut Graph, node: &Node) -> Result<Option<ValueId>>
     graph.apply(Mul, [x, gate]).map(Some)
 }
 
-fn with_number(graph: &mut Graph, op: impl Into<Op>, x: ValueId, number: f64) -> Result<ValueId> {
+pub(super) fn with_number(graph: &mut Graph, op: impl Into<Op>, x: ValueId, number: f64) -> Result<ValueId> {
     let number = graph.scalar(graph.dtype(x)?, number)?;
     graph.apply(op, [x, number])
 }

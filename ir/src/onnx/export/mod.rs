@@ -7,6 +7,7 @@ mod form;
 mod formulas;
 mod interface;
 mod legalize;
+mod normalize;
 mod rewrite;
 mod write;
 

@@ -1,7 +1,8 @@
-//! Other ways to write a node that uses something new in an old operator.
+//! Other ways to write a node that an old opset cannot hold, where its operator has no decomposition for that.
 
 use super::form::fixed_ints;
 use super::formulas::formula;
+use super::normalize;
 use crate::ops::{Identity, ShapeOf, Slice, resolve_axes};
 use crate::{Dim, Graph, NodeId, Op, Result, ValueId};
 
@@ -45,6 +46,9 @@ pub(super) fn with_older_features(graph: &mut Graph, id: NodeId) -> Result<Optio
         {
             vec![graph.apply(Identity, [node.required(0)?])?]
         }
+        Op::LayerNormalization(op) => normalize::layer(graph, &node, op)?,
+        Op::RMSNormalization(op) => vec![normalize::root_mean_square(graph, &node, op)?],
+        Op::GroupNormalization(op) => vec![normalize::group(graph, &node, op)?],
         _ => return Ok(formula(graph, &node)?.map(|result| vec![result])),
     };
     Ok(Some(results))

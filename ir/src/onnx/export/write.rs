@@ -130,7 +130,7 @@ impl<'a, 'f> Writer<'a, 'f> {
             self.proto.input.push(declaration(&name, graph.fact(input.value)));
         }
         for value in graph.values().filter(|&value| graph.definition(value) == Definition::Constant) {
-            if graph.uses(value).is_empty() && graph.value_name(value).is_some() {
+            if !graph.is_region() && graph.uses(value).is_empty() && graph.value_name(value).is_some() {
                 self.name(value)?;
             }
         }
