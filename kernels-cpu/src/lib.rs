@@ -7,6 +7,7 @@ mod widen;
 
 // Elementwise maths, casts, reductions and quantization.
 mod elementwise;
+mod quantize;
 mod reduce;
 
 // Shapes, data movement, indexing and containers.
@@ -36,6 +37,7 @@ pub use sardonyx_simd::Isa;
 fn register(table: &mut table::Table) {
     // Elementwise maths, casts, reductions and quantization.
     elementwise::register(table);
+    quantize::register(table);
     reduce::register(table);
 
     // Shapes, data movement, indexing and containers.

@@ -13,8 +13,10 @@ mod table;
 
 // Elementwise maths, casts, reductions and quantization.
 mod elementwise;
+mod quantize;
 mod reduce;
 pub use elementwise::*;
+pub use quantize::*;
 pub use reduce::*;
 
 // Shapes, data movement, indexing and containers.

@@ -20,6 +20,10 @@ operators! {
     ReduceLogSumExp ArgMax ArgMin Hardmax TopK CumSum CumProd LogCumSumExp
 
     // Quantization.
+    QuantizeLinear DequantizeLinear DynamicQuantizeLinear DequantizePacked Pack Unpack
+    MatMulInteger ConvInteger QLinearMatMul QLinearConv
+    MsQuantizeLinear MsDequantizeLinear QGemm MatMulIntegerToFloat DynamicQuantizeMatMul QLinearAdd QLinearMul
+    QLinearConcat QLinearSigmoid QLinearLeakyRelu QLinearAveragePool QLinearGlobalAveragePool
 
     // Shapes and data movement.
     Identity ShapeOf Size Reshape Flatten Squeeze Unsqueeze ConstantOfShape Range

@@ -6,7 +6,8 @@ mod position;
 mod reduction;
 mod top_k;
 
-pub(crate) use fold::{Fold, Folded};
+pub(crate) use fold::Fold;
+use fold::Folded;
 
 use crate::prelude::*;
 

@@ -95,8 +95,6 @@ pub(super) fn align_second_operand(draft: &mut Draft<'_>, axis: i64) -> Result<(
     };
     if missing > 0 {
         let axes = draft.graph.ints(&(short as i64..(short + missing) as i64).collect::<Vec<_>>());
-        let unsqueeze =
-            OpKind::find("", "Unsqueeze").ok_or_else(|| error!(Unsupported, "Unsqueeze is missing"))?;
         let aligned = draft.graph.apply(Unsqueeze, [b, axes])?;
         draft.set_input(1, aligned);
     }
