@@ -19,6 +19,11 @@ mod shape;
 mod strings;
 
 // Products, convolution, pooling, normalization and lowered forms.
+mod arrange;
+mod lowered;
+mod normalize;
+mod product;
+mod window;
 
 // Attention and recurrence.
 
@@ -49,6 +54,10 @@ fn register(table: &mut table::Table) {
     strings::register(table);
 
     // Products, convolution, pooling, normalization and lowered forms.
+    lowered::register(table);
+    normalize::register(table);
+    product::register(table);
+    window::register(table);
 
     // Attention and recurrence.
 

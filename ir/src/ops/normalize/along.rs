@@ -35,6 +35,10 @@ fn along(operands: &Operands<'_>, axes: &[i64]) -> Inferred {
 }
 
 impl Operator for Softmax {
+    fn upgrade(draft: &mut Draft<'_>) -> Result<()> {
+        super::flatten_from_axis(draft)
+    }
+
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         shared_float_type(operands, 1)
     }
@@ -45,6 +49,10 @@ impl Operator for Softmax {
 }
 
 impl Operator for LogSoftmax {
+    fn upgrade(draft: &mut Draft<'_>) -> Result<()> {
+        super::flatten_from_axis(draft)
+    }
+
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         shared_float_type(operands, 1)
     }

@@ -25,6 +25,10 @@ fn check_parameters(operands: &Operands<'_>, channels: &Dim) -> Result<()> {
 }
 
 impl Operator for BatchNormalization {
+    fn upgrade(draft: &mut Draft<'_>) -> Result<()> {
+        super::upgrade::batch_normalization(draft)
+    }
+
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         let (parameters, statistics) = (operands.common_dtype(1..3)?, operands.common_dtype(3..5)?);
         ensure!(
@@ -58,6 +62,10 @@ impl Operator for InstanceNormalization {
 }
 
 impl Operator for GroupNormalization {
+    fn upgrade(draft: &mut Draft<'_>) -> Result<()> {
+        super::upgrade::group_normalization(draft)
+    }
+
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         shared_float_type(operands, 3)
     }

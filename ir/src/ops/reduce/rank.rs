@@ -51,6 +51,10 @@ operator! {
 }
 
 impl Operator for Hardmax {
+    fn upgrade(draft: &mut Draft<'_>) -> Result<()> {
+        crate::ops::normalize::flatten_from_axis(draft)
+    }
+
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         Class::Floats.same(operands)
     }
