@@ -1,0 +1,70 @@
+//! Tests of the `sardonyx` binary, as a user runs it.
+
+mod inputs;
+mod reports;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use sardonyx::Model;
+use sardonyx::ir::Graph;
+use tempfile::TempDir;
+
+const DIGITS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/digits/model.onnx");
+const SEVEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/digits/seven.npz");
+
+/// An empty folder to run commands in.
+struct Sandbox(TempDir);
+
+struct Ended {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Sandbox {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Saves a graph in the text form as an ONNX file.
+    fn model(&self, name: &str, text: &str) {
+        Model::new(Graph::parse(text).unwrap()).save(self.path(name), &Default::default()).unwrap();
+    }
+
+    fn run(&self, arguments: &[&str]) -> Ended {
+        let output = Command::new(env!("CARGO_BIN_EXE_sardonyx")).args(arguments).current_dir(&self.0).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ended { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// What a command prints, which must succeed.
+    #[track_caller]
+    fn stdout(&self, arguments: &[&str]) -> String {
+        let ended = self.run(arguments);
+        assert_eq!(ended.code, 0, "{}", ended.stderr);
+        ended.stdout
+    }
+
+    #[track_caller]
+    fn json(&self, arguments: &[&str]) -> serde_json::Value {
+        serde_json::from_str(&self.stdout(arguments)).unwrap()
+    }
+
+    /// Checks that a command exits with `code`, names the cause, and leaves no file.
+    #[track_caller]
+    fn refuses(&self, arguments: &[&str], code: i32, cause: &str) {
+        let files = || self.0.path().read_dir().unwrap().count();
+        let (before, ended) = (files(), self.run(arguments));
+        assert!(ended.stderr.contains(cause), "no {cause:?} in {:?}", ended.stderr);
+        assert_eq!((ended.code, files()), (code, before));
+    }
+}
