@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
-use sardonyx::{Level, Model, Options, RunOptions, Session};
+use sardonyx::{Level, Options, Program, RunOptions, Session, Target};
 
 #[derive(clap::Args)]
 pub(crate) struct Engine {
@@ -17,17 +17,24 @@ pub(crate) struct Engine {
     /// How much to optimize: none, basic, extended or all
     #[arg(long, value_name = "LEVEL", default_value = "all")]
     opt_level: Level,
+    /// Where to run: cpu, cuda[:N], rocm[:N] or auto
+    #[arg(long, value_name = "TARGET", default_value = "cpu")]
+    device: Target,
 }
 
 impl Engine {
-    pub(crate) fn compile(&self, model: Model) -> Result<Session> {
-        let options = Options::new().level(self.opt_level);
+    pub(crate) fn compile(&self, program: Program) -> Result<Session> {
+        let options = Options::new().level(self.opt_level).target(self.device);
         let options = self.threads.into_iter().fold(options, Options::threads);
-        Ok(Session::new(model, &options)?)
+        let session = Session::new(program, &options)?;
+        if self.device == Target::Auto {
+            eprintln!("note: running on {}", session.target());
+        }
+        Ok(session)
     }
 
     pub(crate) fn open(&self) -> Result<Session> {
-        self.compile(Model::open(&self.model)?)
+        self.compile(Program::open(&self.model)?)
     }
 }
 

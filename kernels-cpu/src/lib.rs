@@ -36,7 +36,7 @@ mod signal;
 // Classical machine learning.
 
 pub use backend::CpuBackend;
-pub use sardonyx_simd::Isa;
+pub use sardonyx_simd::{Isa, ThreadPool};
 
 /// Enters every family's kernels.
 fn register(table: &mut table::Table) {

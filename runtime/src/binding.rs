@@ -1,87 +1,31 @@
 //! Checking a caller's inputs against what the model declares.
 
-use sardonyx_ir::{Graph, Symbol, bail, ensure, error};
+use sardonyx_ir::{Symbol, bail, ensure, error};
 
-use crate::{Dim, Error, Fact, Result, Tensor, Type, Value};
+use crate::{Dim, Error, Fact, Port, Result, Tensor, Value};
 
-/// An input or output of a model.
-#[derive(Clone, Debug)]
-pub struct Port {
-    name: String,
-    fact: Fact,
-    default: Option<Tensor>,
-}
-
-impl Port {
-    /// The inputs of a graph.
-    pub fn inputs_of(graph: &Graph) -> Vec<Self> {
-        let port = |input: &sardonyx_ir::Input| Self {
-            name: input.name.clone(),
-            fact: graph.fact(input.value).without_contents(),
-            default: input.default.as_ref().map(Tensor::detached),
+fn check(port: &Port, value: &Value) -> Result<()> {
+    let (name, fact) = (port.name(), port.fact());
+    ensure!(fact.ty.admits(value), Input, "input {name:?} is {value}, but the model takes {fact}");
+    let Some(dims) = fact.dims() else { return Ok(()) };
+    for_each_tensor(value, &mut |tensor| {
+        let mismatch = |detail| {
+            Err(error!(Input, "input {name:?} is {tensor}, but the model takes {fact}").note(detail))
         };
-        graph.inputs().iter().map(port).collect()
-    }
-
-    /// The outputs of a graph. A declared dimension serves only where inference found no number or name.
-    pub fn outputs_of(graph: &Graph) -> Vec<Self> {
-        let port = |output: &sardonyx_ir::Output| {
-            let mut fact = graph.fact(output.value).without_contents();
-            match (&mut fact.shape, output.declared.as_ref().and_then(Fact::dims)) {
-                (None, declared) => fact.shape = declared.map(Into::into),
-                (Some(dims), Some(declared)) if dims.len() == declared.len() => {
-                    let is_plain = |dim: &Dim| dim.as_i64().is_some() || name_of(dim).is_some();
-                    let vague = dims.iter_mut().zip(declared).filter(|(dim, _)| !is_plain(dim));
-                    vague.for_each(|(dim, declared)| *dim = declared.clone());
-                }
-                _ => {}
+        if tensor.rank() != dims.len() {
+            return mismatch(format!("it has {} axes instead of {}", tensor.rank(), dims.len()));
+        }
+        for (axis, (dim, length)) in dims.iter().zip(tensor.shape()).enumerate() {
+            if dim.as_usize().is_some_and(|fixed| fixed != *length) {
+                return mismatch(format!("axis {axis} has length {length} instead of {dim}"));
             }
-            Self { name: output.name.clone(), fact, default: None }
-        };
-        graph.outputs().iter().map(port).collect()
-    }
-
-    /// The name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The type and shape. An input must have them; an output's shape is a hint.
-    pub fn fact(&self) -> &Fact {
-        &self.fact
-    }
-
-    /// What an input is when the caller leaves it out.
-    pub fn default_value(&self) -> Option<&Tensor> {
-        self.default.as_ref()
-    }
-
-    /// Whether a caller must give this input.
-    pub fn is_required(&self) -> bool {
-        self.default.is_none() && !matches!(self.fact.ty, Type::Optional(_))
-    }
-
-    fn check(&self, value: &Value) -> Result<()> {
-        let Self { name, fact, .. } = self;
-        ensure!(fact.ty.admits(value), Input, "input {name:?} is {value}, but the model takes {fact}");
-        let Some(dims) = fact.dims() else { return Ok(()) };
-        for_each_tensor(value, &mut |tensor| {
-            let mismatch =
-                |detail| error!(Input, "input {name:?} is {tensor}, but the model takes {fact}").note(detail);
-            if tensor.rank() != dims.len() {
-                return Err(mismatch(format!("it has {} axes instead of {}", tensor.rank(), dims.len())));
+            let range = port.shape().map(|shape| shape.dimensions()[axis].range());
+            if let Some(range) = range.filter(|range| !range.contains(length)) {
+                return mismatch(format!("axis {axis} has length {length}, outside {range:?}"));
             }
-            let differs =
-                |&axis: &usize| dims[axis].as_usize().is_some_and(|fixed| fixed != tensor.shape()[axis]);
-            (0..dims.len()).find(differs).map_or(Ok(()), |axis| {
-                Err(mismatch(format!(
-                    "axis {axis} has length {} instead of {}",
-                    tensor.shape()[axis],
-                    dims[axis]
-                )))
-            })
-        })
-    }
+        }
+        Ok(())
+    })
 }
 
 fn for_each_tensor(value: &Value, visit: &mut dyn FnMut(&Tensor) -> Result<()>) -> Result<()> {
@@ -98,8 +42,9 @@ pub(crate) fn name_of(dim: &Dim) -> Option<&str> {
 
 /// The position of the port with this name. `what` says whether the ports are inputs or outputs.
 pub(crate) fn position(what: &str, ports: &[Port], name: &str) -> Result<usize> {
-    ports.iter().position(|port| port.name == name).ok_or_else(|| {
-        let names: Vec<_> = ports.iter().filter(|port| port.default.is_none()).map(Port::name).collect();
+    ports.iter().position(|port| port.name() == name).ok_or_else(|| {
+        let names: Vec<_> =
+            ports.iter().filter(|port| port.default_value().is_none()).map(Port::name).collect();
         error!(Input, "the model has no {what} {name:?}").note(format!("its {what}s are {names:?}"))
     })
 }
@@ -118,7 +63,7 @@ impl<'a> Bindings<'a> {
         let mut bindings = Self { lengths: Vec::new(), are_consistent: true };
         let is_missing = |(port, value): &(&Port, &Option<Value>)| value.is_none() && port.is_required();
         let missing: Vec<_> = (ports.iter().zip(values).filter(is_missing))
-            .map(|(port, _)| format!("{:?} ({})", port.name, port.fact))
+            .map(|(port, _)| format!("{:?} ({})", port.name(), port.fact()))
             .collect();
         match &missing[..] {
             [] => {}
@@ -127,7 +72,7 @@ impl<'a> Bindings<'a> {
         }
         for (port, value) in ports.iter().zip(values) {
             let Some(value) = value else { continue };
-            port.check(value)?;
+            check(port, value)?;
             for_each_tensor(value, &mut |tensor| {
                 bindings.bind(port, tensor.shape());
                 Ok(())
@@ -137,11 +82,11 @@ impl<'a> Bindings<'a> {
     }
 
     fn bind(&mut self, port: &'a Port, shape: &[usize]) {
-        for (dim, &length) in port.fact.dims().unwrap_or_default().iter().zip(shape) {
+        for (dim, &length) in port.fact().dims().unwrap_or_default().iter().zip(shape) {
             let Some(symbol @ Symbol::Named(_)) = dim.as_symbol() else { continue };
             match self.lengths.iter().find(|(known, ..)| *known == symbol) {
                 Some(&(_, first, _)) => self.are_consistent &= first == length,
-                None => self.lengths.push((symbol, length, &port.name)),
+                None => self.lengths.push((symbol, length, port.name())),
             }
         }
     }

@@ -19,20 +19,26 @@ mod feed;
 mod options;
 mod outputs;
 mod plan;
+mod port;
 mod profile;
+mod program;
 mod session;
-mod variants;
+mod shape;
+mod target;
 
 pub use ndarray;
 pub use sardonyx_ir::{
-    self as ir, DType, Dim, Element, Error, ErrorKind, Fact, Map, Model, Result, Tensor, TensorView, Type,
-    Value,
+    self as ir, DType, Dim, Element, Error, ErrorKind, Fact, Map, Model, Result, Tensor, TensorView,
+    TensorViewMut, Type, Value,
 };
 pub use sardonyx_optimizer::{self as optimizer, Level};
 
-pub use binding::Port;
 pub use feed::Feed;
 pub use options::{CancelToken, Options, RunOptions};
 pub use outputs::Outputs;
+pub use port::Port;
 pub use profile::{Event, Profile};
-pub use session::{Memory, Session};
+pub use program::{Instruction, InstructionKind, Module, Operation, ParseOptions, Program};
+pub use session::{Instrumentation, Latency, Memory, NodeTime, Pending, Queue, Session, State};
+pub use shape::{Dimension, Shape};
+pub use target::{Device, Target};

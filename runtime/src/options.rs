@@ -4,20 +4,49 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::Level;
+use tracing::level_filters::LevelFilter;
+
+use crate::{Level, Target};
 
 /// How a session is compiled.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
-    pub(crate) threads: Option<usize>,
+    pub(crate) target: Target,
     pub(crate) level: Level,
+    pub(crate) threads: Option<usize>,
+    pub(crate) parallel: bool,
+    pub(crate) inter_op_threads: Option<usize>,
+    pub(crate) arena: bool,
+    pub(crate) memory_pattern: bool,
+    pub(crate) instrumentation: bool,
+    pub(crate) log_level: LevelFilter,
 }
 
 impl Options {
-    /// The defaults: every optimization, and a thread for each core that the process may use.
+    /// The defaults: the CPU, every optimization, and a thread for each core that the process may use.
     pub fn new() -> Self {
-        Self::default()
+        Self {
+            target: Target::Cpu,
+            level: Level::All,
+            threads: None,
+            parallel: false,
+            inter_op_threads: None,
+            arena: true,
+            memory_pattern: true,
+            instrumentation: false,
+            log_level: LevelFilter::WARN,
+        }
+    }
+
+    /// Where the program runs. A target that is not available is an error.
+    pub fn target(self, target: Target) -> Self {
+        Self { target, ..self }
+    }
+
+    /// How much the graph is optimized.
+    pub fn level(self, level: Level) -> Self {
+        Self { level, ..self }
     }
 
     /// How many threads share the work of an operator, the caller's included.
@@ -25,11 +54,55 @@ impl Options {
         Self { threads: Some(threads), ..self }
     }
 
-    /// How much the graph is optimized.
-    pub fn level(self, level: Level) -> Self {
-        Self { level, ..self }
+    /// Whether operators that do not depend on each other run at the same time. By default they run in turn.
+    ///
+    /// This helps graphs with many branches of small operators, and takes more memory.
+    pub fn parallel(self, parallel: bool) -> Self {
+        Self { parallel, ..self }
+    }
+
+    /// How many operators may run at once, which needs [`parallel`](Self::parallel). The default is one for each core.
+    pub fn inter_op_threads(self, threads: usize) -> Self {
+        Self { inter_op_threads: Some(threads), ..self }
+    }
+
+    /// Whether buffers are kept from one run to the next, as by default.
+    pub fn arena(self, arena: bool) -> Self {
+        Self { arena, ..self }
+    }
+
+    /// Whether results share buffers by a plan, as by default. If not, each is allocated, and freed after its last use.
+    pub fn memory_pattern(self, memory_pattern: bool) -> Self {
+        Self { memory_pattern, ..self }
+    }
+
+    /// Whether every run adds to [`Session::instrumentation`](crate::Session::instrumentation).
+    pub fn instrumentation(self, instrumentation: bool) -> Self {
+        Self { instrumentation, ..self }
+    }
+
+    /// The most detailed events that the session sends to `tracing`: `WARN` (the default) for plans compiled during a
+    /// run, `INFO` for compilation, `DEBUG` for each run and `TRACE` for each operator.
+    pub fn log_level(self, level: impl Into<LevelFilter>) -> Self {
+        Self { log_level: level.into(), ..self }
     }
 }
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Sends an event to `tracing` if the options allow its level.
+macro_rules! log {
+    ($options:expr, $level:ident, $($event:tt)+) => {
+        if tracing::Level::$level <= $options.log_level {
+            tracing::event!(tracing::Level::$level, $($event)+);
+        }
+    };
+}
+pub(crate) use log;
 
 /// How one run goes.
 #[derive(Clone, Debug, Default)]
@@ -38,12 +111,18 @@ pub struct RunOptions {
     pub(crate) timeout: Option<Duration>,
     pub(crate) cancel: Option<CancelToken>,
     pub(crate) profile: bool,
+    pub(crate) outputs: Option<Vec<String>>,
 }
 
 impl RunOptions {
-    /// The defaults: no time limit and no profile.
+    /// The defaults: every output, no time limit and no profile.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Gives only these outputs, in this order, and runs only what they need.
+    pub fn outputs(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { outputs: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Fails the run once it has taken this long. The time is checked between operators and loop trips.

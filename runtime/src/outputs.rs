@@ -3,23 +3,28 @@
 use std::sync::Arc;
 
 use ndarray::ArrayViewD;
+use sardonyx_ir::error;
+use smallvec::SmallVec;
 
 use crate::binding::position;
-use crate::execute::Values;
 use crate::{Element, Port, Profile, Result, Tensor, Value};
 
-/// The results of a run, in the model's order. They do not borrow the session or the inputs.
+/// The results of a run, in the model's order or that asked for. They do not borrow the session or the inputs.
 #[derive(Clone, Debug)]
 pub struct Outputs {
     pub(crate) ports: Arc<[Port]>,
-    pub(crate) values: Values,
+    /// Each with its port's position.
+    pub(crate) values: SmallVec<[(usize, Value); 4]>,
     pub(crate) profile: Option<Profile>,
 }
 
 impl Outputs {
     /// The output of this name.
     pub fn value(&self, name: &str) -> Result<&Value> {
-        Ok(&self.values[position("output", &self.ports, name)?])
+        let position = position("output", &self.ports, name)?;
+        let found = self.values.iter().find(|(port, _)| *port == position).map(|(_, value)| value);
+        found
+            .ok_or_else(|| error!(Input, "output {name:?} was not asked for, or went to the caller's buffer"))
     }
 
     /// The output of this name, which must be a tensor.
@@ -34,12 +39,12 @@ impl Outputs {
 
     /// Each output with its name.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
-        self.ports.iter().map(Port::name).zip(&self.values)
+        self.values.iter().map(|(port, value)| (self.ports[*port].name(), value))
     }
 
     /// The outputs without their names.
     pub fn into_values(self) -> Vec<Value> {
-        self.values.into_vec()
+        self.values.into_iter().map(|(_, value)| value).collect()
     }
 
     /// The time that each operator took, if [`RunOptions::profile`](crate::RunOptions::profile) asked for it.

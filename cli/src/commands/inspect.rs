@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use sardonyx::ir::Graph;
-use sardonyx::{Model, Port};
+use sardonyx::{Module, Port, Program};
 
 use crate::engine::Engine;
 use crate::table::{Table, printable, scaled};
@@ -15,13 +15,13 @@ pub(crate) struct Inspect {
     #[command(flatten)]
     engine: Engine,
     /// Print the graph as it was loaded
-    #[arg(long, group = "view", conflicts_with_all = ["threads", "opt_level"])]
+    #[arg(long, group = "view", conflicts_with_all = ["threads", "opt_level", "device"])]
     graph: bool,
     /// Print the compiled steps, with their kernels and buffers
     #[arg(long, group = "view")]
     plan: bool,
     /// Print the summary as JSON
-    #[arg(long, group = "view", conflicts_with_all = ["threads", "opt_level"])]
+    #[arg(long, group = "view", conflicts_with_all = ["threads", "opt_level", "device"])]
     json: bool,
 }
 
@@ -46,11 +46,11 @@ struct Signature {
 
 impl Inspect {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
-        let model = Model::open(&self.engine.model)?;
+        let program = Program::open(&self.engine.model)?;
         if self.graph {
-            writeln!(out, "{}", model.graph)?;
+            writeln!(out, "{}", program.main())?;
         } else if self.plan {
-            let session = self.engine.compile(model)?;
+            let session = self.engine.compile(program)?;
             writeln!(
                 out,
                 "{}{} of packed weights",
@@ -58,16 +58,17 @@ impl Inspect {
                 scaled(session.memory().packed_weights as u64, "B")
             )?;
         } else if self.json {
-            writeln!(out, "{}", serde_json::to_string(&Summary::of(model))?)?;
+            writeln!(out, "{}", serde_json::to_string(&Summary::of(program.main()))?)?;
         } else {
-            Summary::of(model).print(out)?;
+            Summary::of(program.main()).print(out)?;
         }
         Ok(())
     }
 }
 
 impl Summary {
-    fn of(model: Model) -> Self {
+    fn of(module: &Module) -> Self {
+        let model = module.model();
         let signatures = |ports: Vec<Port>| {
             let given = ports.iter().filter(|port| port.default_value().is_none());
             given
@@ -80,10 +81,10 @@ impl Summary {
         let mut summary = Self {
             producer: format!("{} {}", model.producer_name, model.producer_version).trim().to_owned(),
             ir_version: model.ir_version,
-            opsets: model.opsets.into_iter().map(named).collect(),
-            metadata: model.metadata,
-            inputs: signatures(Port::inputs_of(&model.graph)),
-            outputs: signatures(Port::outputs_of(&model.graph)),
+            opsets: model.opsets.clone().into_iter().map(named).collect(),
+            metadata: model.metadata.clone(),
+            inputs: signatures(module.parameters()),
+            outputs: signatures(module.outputs()),
             ..Self::default()
         };
         summary.count(&model.graph);

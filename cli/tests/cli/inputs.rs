@@ -11,7 +11,9 @@ fn npz(name: &str, descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -
     let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': ({shape}), }}\n");
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     archive.start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default()).unwrap();
-    archive.write_all(&[b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat()).unwrap();
+    archive
+        .write_all(&[b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat())
+        .unwrap();
     archive.finish().unwrap().into_inner()
 }
 
@@ -30,7 +32,10 @@ fn arrays_of_any_order_and_number_type_are_read() {
         npz("x", "|u1", "False", "2, 2", &[1, 2, 3, 4]),
     ] {
         sandbox.write("in.npz", file);
-        assert_eq!(sandbox.stdout(&["run", "echo.onnx", "--inputs", "in.npz"]), "y: f32[2, 2]\n  [1.0, 2.0, 3.0, 4.0]\n");
+        assert_eq!(
+            sandbox.stdout(&["run", "echo.onnx", "--inputs", "in.npz"]),
+            "y: f32[2, 2]\n  [1.0, 2.0, 3.0, 4.0]\n"
+        );
     }
 }
 
@@ -67,7 +72,10 @@ fn mistakes_are_named_and_leave_no_file() {
     sandbox.write("page.onnx", "<!DOCTYPE html><html></html>");
     sandbox.write("flat.npz", npz("x", "<f4", "False", "2,", &[0; 8]));
     sandbox.write("short.npz", npz("x", "<f4", "False", "1099511627776, 2", &[0; 8]));
-    sandbox.write("odd.npz", npz("x", "<i4", "False", "1, 2", [1, (1 << 24) + 1].map(i32::to_le_bytes).as_flattened()));
+    sandbox.write(
+        "odd.npz",
+        npz("x", "<i4", "False", "1, 2", [1, (1 << 24) + 1].map(i32::to_le_bytes).as_flattened()),
+    );
     for (model, inputs, cause) in [
         ("absent.onnx", "flat.npz", "absent.onnx"),
         ("page.onnx", "flat.npz", "HTML"),
@@ -80,5 +88,9 @@ fn mistakes_are_named_and_leave_no_file() {
     ] {
         sandbox.refuses(&["run", model, "--inputs", inputs, "--outputs", "out.npz"], 1, cause);
     }
-    sandbox.refuses(&["run", "echo.onnx", "--outputs", "flat.npz/out.npz"], 1, "cannot write flat.npz/out.npz");
+    sandbox.refuses(
+        &["run", "echo.onnx", "--outputs", "flat.npz/out.npz"],
+        1,
+        "cannot write flat.npz/out.npz",
+    );
 }

@@ -37,13 +37,21 @@ impl Sandbox {
 
     /// Saves a graph in the text form as an ONNX file.
     fn model(&self, name: &str, text: &str) {
-        Model::new(Graph::parse(text).unwrap()).save(self.path(name), &Default::default()).unwrap();
+        Model::new(Graph::parse(text).unwrap()).save(self.path(name), Default::default()).unwrap();
     }
 
     fn run(&self, arguments: &[&str]) -> Ended {
-        let output = Command::new(env!("CARGO_BIN_EXE_sardonyx")).args(arguments).current_dir(&self.0).output().unwrap();
+        let output = Command::new(env!("CARGO_BIN_EXE_sardonyx"))
+            .args(arguments)
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ended { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Ended {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// What a command prints, which must succeed.

@@ -1,6 +1,7 @@
 //! The graph, and reading it.
 
 mod build;
+mod compare;
 mod edit;
 mod infer;
 mod node;
@@ -113,6 +114,11 @@ impl Graph {
     /// An empty region. A region may never run, so operands of impossible shapes are an error only when it does.
     pub fn region() -> Self {
         Self { is_region: true, ..Self::default() }
+    }
+
+    /// This graph as a [region](Self::region).
+    pub fn into_region(self) -> Self {
+        Self { is_region: true, ..self }
     }
 
     /// Whether this graph belongs to a node.

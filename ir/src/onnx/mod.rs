@@ -12,6 +12,7 @@ mod value;
 
 pub(crate) use import::import;
 pub use sardonyx_onnx_proto as proto;
+pub use survey::unsupported_operators;
 pub use tensor::{decode_tensor, encode_tensor};
 pub use value::{decode_value, encode_value};
 

@@ -56,6 +56,19 @@ impl<'a> Functions<'a> {
     }
 }
 
+/// The operators of a model that cannot be imported, each with its number of nodes.
+pub fn unsupported_operators(model: &ModelProto) -> Result<BTreeMap<String, usize>> {
+    let functions = Functions::of(model);
+    let mut survey =
+        Survey { functions: &functions, extents: FxHashMap::default(), missing: BTreeMap::new() };
+    survey.nodes(model.graph.as_ref().map_or(&[], |graph| &graph.node), 0)?;
+    Ok(survey.missing.into_iter().map(|(operator, count)| (qualified(operator), count)).collect())
+}
+
+fn qualified((domain, name): (&str, &str)) -> String {
+    if domain.is_empty() { name.to_owned() } else { format!("{domain}.{name}") }
+}
+
 /// The number of nodes and of levels below them, after inlining.
 #[derive(Clone, Copy, Default)]
 struct Extent {
@@ -113,9 +126,8 @@ impl<'a> Survey<'a, '_> {
 }
 
 fn report(missing: &BTreeMap<(&str, &str), usize>) -> Result<()> {
-    let entry = |(&(domain, name), &count): (&(&str, &str), &usize)| {
-        let dot = if domain.is_empty() { "" } else { "." };
-        format!("{domain}{dot}{name} ({count} node{})", if count == 1 { "" } else { "s" })
+    let entry = |(&operator, &count): (&(&str, &str), &usize)| {
+        format!("{} ({count} node{})", qualified(operator), if count == 1 { "" } else { "s" })
     };
     let list: Vec<String> = missing.iter().map(entry).collect();
     let error = match list.len() {

@@ -108,7 +108,9 @@ impl Tensor {
             {
                 bytes.clone()
             }
-            Storage::Owned(_) if !self.dtype.is_packed() => Bytes::from_owner(Owner(self.clone())),
+            Storage::Owned(_) if !self.dtype.is_packed() && !self.is_lent() => {
+                Bytes::from_owner(Owner(self.clone()))
+            }
             _ if self.dtype.is_packed() => packing::pack(self.dtype, self.as_bytes()?).into(),
             _ => Bytes::copy_from_slice(self.as_bytes()?),
         })

@@ -9,6 +9,7 @@ mod numbers;
 mod packing;
 mod storage;
 mod view;
+mod view_mut;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -21,6 +22,7 @@ pub use element::Element;
 pub use minifloat::Minifloat;
 use storage::{Buffer, Storage};
 pub use view::TensorView;
+pub use view_mut::TensorViewMut;
 
 use crate::{Result, ensure, error};
 
@@ -214,6 +216,7 @@ impl Tensor {
     #[doc(hidden)]
     pub fn is_lent(&self) -> bool {
         matches!(*self.storage, Storage::Lent(_))
+            || matches!(&*self.storage, Storage::Owned(buffer) if buffer.is_lent())
     }
 
     /// Whether this tensor alone holds a heap buffer, which [`recycle`](Self::recycle) can then reuse.

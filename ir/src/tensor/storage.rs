@@ -20,6 +20,8 @@ pub struct Buffer {
     layout: Layout,
     start: usize,
     len: usize,
+    /// Present if the memory is a caller's, which [`Loans`] then watches.
+    loan: Option<Arc<()>>,
 }
 
 // SAFETY: a buffer owns its allocation, like a `Vec<u8>`.
@@ -35,7 +37,13 @@ impl Buffer {
             .map_err(|_| failed())?;
         // SAFETY: the layout's size is not zero.
         let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(failed)?;
-        Ok(Self { allocation, layout, start: allocation.addr().get().wrapping_neg() % CACHE_LINE, len })
+        Ok(Self {
+            allocation,
+            layout,
+            start: allocation.addr().get().wrapping_neg() % CACHE_LINE,
+            len,
+            loan: None,
+        })
     }
 
     /// Takes over a vector's allocation.
@@ -47,11 +55,25 @@ impl Buffer {
                 Layout::from_size_align_unchecked(elements.capacity() * size_of::<T>(), align_of::<T>());
             (NonNull::new_unchecked(elements.as_mut_ptr().cast()), layout)
         };
-        Self { allocation, layout, start: 0, len: size_of_val(elements.as_slice()) }
+        Self { allocation, layout, start: 0, len: size_of_val(elements.as_slice()), loan: None }
+    }
+
+    /// Calls `body` with buffers over the slices, which must all be dropped by the time it returns.
+    pub(super) fn lend<R>(slices: Vec<&mut [u8]>, body: impl FnOnce(Vec<Self>) -> R) -> R {
+        let loans = Loans(vec![Arc::new(())]);
+        let buffer = |bytes: &mut [u8]| {
+            let (len, loan) = (bytes.len(), Some(loans.0[0].clone()));
+            Self { allocation: NonNull::from(bytes).cast(), layout: Layout::new::<()>(), start: 0, len, loan }
+        };
+        body(slices.into_iter().map(buffer).collect())
+    }
+
+    pub(super) fn is_lent(&self) -> bool {
+        self.loan.is_some()
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
-        // SAFETY: both constructors initialize `start..start + len` of the allocation.
+        // SAFETY: `start..start + len` is initialized, and is ours or on a loan that cannot end before we do.
         unsafe { std::slice::from_raw_parts(self.allocation.as_ptr().add(self.start), self.len) }
     }
 
@@ -92,11 +114,10 @@ pub enum Storage {
     Lent(Lent),
 }
 
-/// The storages that borrow for `'a`, watched so that none outlives it.
-#[derive(Default)]
-pub(super) struct Loans(Vec<Arc<Storage>>);
+/// What borrows from a caller, watched so that nothing outlives the borrow.
+pub(super) struct Loans<T>(Vec<Arc<T>>);
 
-impl Loans {
+impl Loans<Storage> {
     /// Calls `body` with storages for the slices, which must all be dropped by the time it returns.
     pub(super) fn scope<R>(slices: &[&[u8]], body: impl FnOnce(&[Arc<Storage>]) -> R) -> R {
         let lend = |bytes: &&[u8]| {
@@ -109,7 +130,7 @@ impl Loans {
     }
 }
 
-impl Drop for Loans {
+impl<T> Drop for Loans<T> {
     fn drop(&mut self) {
         if self.0.iter_mut().any(|storage| Arc::get_mut(storage).is_none()) {
             eprintln!("sardonyx: a tensor that borrows the caller's memory outlived the call");

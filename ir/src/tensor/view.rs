@@ -37,6 +37,31 @@ impl<'a> TensorView<'a> {
         Ok(Self(Source::Borrowed { dtype: T::DTYPE, shape: shape.into(), elements: T::borrow(elements) }))
     }
 
+    /// A view of elements of any fixed size, laid out as [`Tensor::as_bytes`] says. They are copied only if they are
+    /// misaligned, Booleans or narrower than a byte, which need checking.
+    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &'a [u8]) -> Result<Self> {
+        ensure!(dtype != DType::String, Input, "strings cannot be given as raw bytes");
+        let (needed, given) = (element_count(dtype, shape)? * dtype.size(), bytes.len());
+        ensure!(needed == given, Input, "{dtype}{shape:?} needs {needed} bytes, but there are {given}");
+        let tensor = if dtype.is_packed() {
+            Tensor::from_raw_data(dtype, shape, super::packing::pack(dtype, bytes))?
+        } else if dtype == DType::Bool || given == 0 || !bytes.as_ptr().addr().is_multiple_of(dtype.size()) {
+            Tensor::from_raw_data(dtype, shape, bytes.to_vec())?
+        } else {
+            return Ok(Self(Source::Borrowed {
+                dtype,
+                shape: shape.into(),
+                elements: Elements::Bytes(bytes),
+            }));
+        };
+        Ok(Self(Source::Tensor(Cow::Owned(tensor))))
+    }
+
+    /// A tensor that owns the same elements.
+    pub fn to_tensor(&self) -> Result<Tensor> {
+        Self::lend(std::slice::from_ref(self), |tensors| tensors[0].copied())
+    }
+
     /// Calls `body` with the views as tensors, which share the borrowed memory.
     ///
     /// Every tensor that [`is_lent`](Tensor::is_lent) must be dropped by the time `body` returns. If one is not,
@@ -70,6 +95,13 @@ impl<'a> TensorView<'a> {
             Source::Borrowed { elements: Elements::Bytes(bytes), .. } => Some(bytes),
             _ => None,
         }
+    }
+}
+
+/// Views are equal as [tensors](Tensor#impl-PartialEq-for-Tensor) are.
+impl PartialEq for TensorView<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        Self::lend(&[self.clone(), other.clone()], |tensors| tensors[0] == tensors[1])
     }
 }
 

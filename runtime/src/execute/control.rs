@@ -8,17 +8,17 @@ use super::{Context, Values, Workspace, rows};
 use crate::plan::{Plan, Step};
 
 /// A region, ready to be called any number of times.
-struct Body<'a, 'run> {
+struct Body<'a> {
     plan: &'a Plan,
     workspace: &'a mut Workspace,
     captures: &'a [Option<&'a Value>],
-    context: &'a mut Context<'run>,
+    context: &'a Context<'a>,
 }
 
-impl Body<'_, '_> {
+impl Body<'_> {
     fn call(&mut self, arguments: impl IntoIterator<Item = Value>) -> Result<Values> {
         let captures = self.captures.iter().map(|value| value.cloned().unwrap_or_default());
-        self.workspace.run(self.plan, arguments.into_iter().chain(captures), self.context)
+        self.workspace.run(self.plan, arguments.into_iter().chain(captures), None, self.context)
     }
 
     fn output_fact(&self, index: usize) -> Option<&Fact> {
@@ -31,7 +31,7 @@ pub(super) fn run(
     plans: &[Plan],
     workspaces: &mut [Workspace],
     inputs: &[Option<&Value>],
-    context: &mut Context<'_>,
+    context: &Context<'_>,
 ) -> Result<Values> {
     let (operands, captures) = inputs.split_at(inputs.len() - step.captures);
     let operands = Inputs(operands);
@@ -66,7 +66,7 @@ fn append(stacks: &mut [Vec<Tensor>], values: impl Iterator<Item = Value>) -> Re
         .try_for_each(|(rows, value)| value.as_tensor().map(|row| rows.push(row.clone())))
 }
 
-fn repeat(operands: Inputs<'_>, body: &mut Body<'_, '_>) -> Result<Values> {
+fn repeat(operands: Inputs<'_>, body: &mut Body<'_>) -> Result<Values> {
     let limit = operands.optional(0).map_or(Ok(i64::MAX), Tensor::to_i64)?;
     let mut goes_on = operands.optional_value(1).map_or(Ok(true), truth)?;
     let mut carried: Values =
@@ -79,8 +79,13 @@ fn repeat(operands: Inputs<'_>, body: &mut Body<'_, '_>) -> Result<Values> {
     };
     let (trip_shape, condition) = (shape_of(0), Tensor::new(shape_of(1), vec![true])?);
 
+    let limits = body.context.limits;
+    let default = limits.default_loop_trips.filter(|_| operands.optional(0).is_none());
+    let most = default.into_iter().chain(limits.most_loop_trips).min().unwrap_or(u64::MAX);
+
     let mut trip = 0;
     while goes_on && trip < limit {
+        ensure!((trip as u64) < most, "the loop has reached its limit of {most} trips without ending");
         let control = [Tensor::from_i64s(DType::I64, trip_shape, &[trip])?.into(), condition.clone().into()];
         let mut results = body.call(control.into_iter().chain(carried))?.into_iter();
         goes_on = truth(&results.next().unwrap_or_default())?;
@@ -95,7 +100,7 @@ fn repeat(operands: Inputs<'_>, body: &mut Body<'_, '_>) -> Result<Values> {
 }
 
 /// With a `limit`, only so many slices are scanned, and the stacked outputs are padded.
-fn scan(op: &Scan, operands: &[Tensor], limit: Option<usize>, body: &mut Body<'_, '_>) -> Result<Values> {
+fn scan(op: &Scan, operands: &[Tensor], limit: Option<usize>, body: &mut Body<'_>) -> Result<Values> {
     let (initial, scanned) = operands.split_at(operands.len() - op.num_scan_inputs);
     let length = rows::length(&scanned[0], op.input_axis(0).axis)?;
     for (index, tensor) in scanned.iter().enumerate() {
@@ -127,7 +132,7 @@ fn scan(op: &Scan, operands: &[Tensor], limit: Option<usize>, body: &mut Body<'_
     Ok(states)
 }
 
-fn scan_batch(op: &Scan, operands: Inputs<'_>, body: &mut Body<'_, '_>) -> Result<Values> {
+fn scan_batch(op: &Scan, operands: Inputs<'_>, body: &mut Body<'_>) -> Result<Values> {
     let (lengths, tensors) = (operands.optional(0), tensors_from(operands, 1)?);
     let batch = rows::length(&tensors[0], 0)?;
     let mut stacks = vec![Vec::new(); body.plan.outputs.len()];
@@ -141,7 +146,7 @@ fn scan_batch(op: &Scan, operands: Inputs<'_>, body: &mut Body<'_, '_>) -> Resul
     stacks.iter().map(|rows| rows::stack(rows, 0, batch, None).map(Value::from)).collect()
 }
 
-fn map(operands: Inputs<'_>, body: &mut Body<'_, '_>) -> Result<Values> {
+fn map(operands: Inputs<'_>, body: &mut Body<'_>) -> Result<Values> {
     let length = operands.value(0)?.as_sequence()?.len();
     for operand in operands.0.iter().flatten() {
         let fits = !matches!(operand, Value::Sequence(items) if items.len() != length);

@@ -3,28 +3,40 @@
 mod control;
 mod rows;
 mod shapes;
+mod slots;
 
+use std::ops::Range;
+use std::sync::Mutex;
 use std::time::Instant;
 
-use sardonyx_ir::backend::{Destination, Inputs, Kernel, Outputs};
-use sardonyx_ir::{Error, ErrorKind, Result, Tensor, Value, bail, ensure};
+use sardonyx_ir::backend::{Destination, Inputs, Outputs};
+use sardonyx_ir::{Dim, Error, ErrorKind, Result, Symbol, Tensor, Value, bail, ensure};
+use sardonyx_kernels_cpu::ThreadPool;
 use smallvec::SmallVec;
 
 use self::shapes::ShapeCache;
-use crate::RunOptions;
+use self::slots::Slots;
 use crate::binding::Bindings;
+use crate::options::log;
 use crate::plan::{Operand, Plan, Step, Work};
 use crate::profile::Profile;
+use crate::program::Limits;
+use crate::session::lock;
+use crate::{Options, RunOptions};
 
 /// The inputs or outputs of a plan.
 pub(crate) type Values = SmallVec<[Value; 4]>;
 
 /// What all the steps of one run share.
 pub(crate) struct Context<'a> {
+    pub(crate) session: &'a Options,
     pub(crate) options: &'a RunOptions,
+    pub(crate) limits: &'a Limits,
+    /// The threads for steps that run at once.
+    pub(crate) branches: Option<&'a ThreadPool>,
     pub(crate) started: Instant,
     pub(crate) bindings: &'a Bindings<'a>,
-    pub(crate) profile: Option<Profile>,
+    pub(crate) profile: Option<&'a Mutex<Profile>>,
 }
 
 impl Context<'_> {
@@ -48,26 +60,8 @@ impl Context<'_> {
 /// All that running a plan changes. One run at a time uses it, and the next finds its buffers and shapes ready.
 pub(crate) struct Workspace {
     registers: Vec<Value>,
-    slots: Vec<Slot>,
+    slots: Slots,
     steps: Vec<StepState>,
-}
-
-/// The tensors whose buffers a slot last gave out. It has a second only while a caller holds the first, as when an
-/// output is the next run's input.
-#[derive(Default)]
-struct Slot([Option<Tensor>; 2]);
-
-impl Slot {
-    fn take(&mut self) -> Option<Tensor> {
-        self.0.iter_mut().find_map(|spare| spare.take_if(|tensor| tensor.is_exclusive()))
-    }
-
-    fn put(&mut self, tensor: Tensor) {
-        if self.0[0].is_some() {
-            self.0.swap(0, 1);
-        }
-        self.0[0] = Some(tensor);
-    }
 }
 
 struct StepState {
@@ -82,7 +76,7 @@ impl Workspace {
             shapes: ShapeCache::default(),
             destinations: (step.outputs.iter())
                 .map(|target| Destination {
-                    dtype: target.dtype,
+                    dtype: target.fact.dtype(),
                     wanted: target.wanted,
                     ..Default::default()
                 })
@@ -94,23 +88,42 @@ impl Workspace {
         };
         Self {
             registers: vec![Value::None; plan.registers],
-            slots: (0..plan.slots).map(|_| Slot::default()).collect(),
+            slots: Slots::new(plan),
             steps: plan.steps.iter().map(state).collect(),
         }
     }
 
     /// The size of the buffers.
     pub(crate) fn bytes(&self) -> usize {
-        let own = self.slots.iter().flat_map(|slot| &slot.0).flatten().map(Tensor::capacity_bytes);
-        own.chain(self.steps.iter().flat_map(|step| &step.regions).map(Self::bytes)).sum()
+        self.slots.bytes() + self.steps.iter().flat_map(|step| &step.regions).map(Self::bytes).sum::<usize>()
     }
 
-    /// Runs the plan that this workspace was made for. After a failure it may still hold inputs, and must be dropped.
+    /// Allocates the buffers that a run needs when the symbols have these lengths.
+    pub(crate) fn reserve(&mut self, plan: &Plan, length_of: &dyn Fn(&Symbol) -> Option<Dim>) -> Result<()> {
+        self.slots.reserve(plan, length_of)
+    }
+
+    /// Has an output written to a caller's buffer, if a kernel writes it and it fits.
+    pub(crate) fn offer(&mut self, plan: &Plan, output: usize, buffer: Tensor) {
+        if let Some(slot) = plan.slot_of(output) {
+            self.slots.put(slot, buffer);
+        }
+    }
+
+    /// Lets go of the buffers for which `unwanted` holds.
+    pub(crate) fn release(&mut self, unwanted: fn(&Tensor) -> bool) {
+        self.slots.release(unwanted);
+        self.steps.iter_mut().flat_map(|step| &mut step.regions).for_each(|region| region.release(unwanted));
+    }
+
+    /// Runs the plan that this workspace was made for, or only the `needed` steps, in which case the outputs of the
+    /// others are [`Value::None`]. After a failure the workspace may still hold inputs, and must be dropped.
     pub(crate) fn run(
         &mut self,
         plan: &Plan,
         inputs: impl IntoIterator<Item = Value>,
-        context: &mut Context<'_>,
+        needed: Option<&[bool]>,
+        context: &Context<'_>,
     ) -> Result<Values> {
         context.check_interruption()?;
         for (input, value) in plan.inputs.iter().zip(inputs) {
@@ -118,9 +131,12 @@ impl Workspace {
                 self.registers[register] = value;
             }
         }
-        for (index, step) in plan.steps.iter().enumerate() {
-            context.check_interruption()?;
-            self.step(index, step, context).map_err(|error| context.blame(step, error))?;
+        match &plan.waves {
+            Some(waves) => {
+                waves.iter().try_for_each(|wave| self.run_wave(plan, wave.clone(), needed, context))?
+            }
+            None => (0..plan.steps.len())
+                .try_for_each(|index| self.run_wave(plan, index..index + 1, needed, context))?,
         }
         let outputs =
             plan.outputs.iter().map(|output| output.read(&self.registers).cloned().unwrap_or_default());
@@ -129,61 +145,87 @@ impl Workspace {
             .iter()
             .filter_map(Operand::register)
             .for_each(|register| self.registers[register] = Value::None);
+        self.slots.end_run();
         Ok(outputs)
     }
 
-    fn step(&mut self, index: usize, step: &Step, context: &mut Context<'_>) -> Result<()> {
-        let state = &mut self.steps[index];
-        let inputs: SmallVec<[_; 8]> = step.inputs.iter().map(|input| input.read(&self.registers)).collect();
-        match &step.work {
-            Work::Kernel(kernel) => {
-                let start = context.profile.is_some().then(Instant::now);
-                launch(&**kernel, step, Inputs(&inputs), state, &mut self.slots)?;
-                if let (Some(profile), Some(start)) = (&mut context.profile, start) {
-                    let (start, duration) = (start - context.started, start.elapsed());
-                    profile.record(step, &**kernel, &inputs, &state.destinations, start, duration);
-                }
-            }
-            Work::Control(plans) => {
-                let results = control::run(step, plans, &mut state.regions, &inputs, context)?;
-                state.destinations.iter_mut().zip(results).for_each(|(to, value)| to.value = Some(value));
+    /// Runs steps that do not depend on each other.
+    fn run_wave(
+        &mut self,
+        plan: &Plan,
+        wave: Range<usize>,
+        needed: Option<&[bool]>,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        context.check_interruption()?;
+        let (steps, states) = (&plan.steps[wave.clone()], &mut self.steps[wave.clone()]);
+        for (step, state) in steps.iter().zip(&mut *states) {
+            for (target, destination) in step.outputs.iter().zip(&mut state.destinations) {
+                destination.spare = target.slot.and_then(|slot| self.slots.take(slot));
             }
         }
-        drop(inputs);
-        for (target, destination) in step.outputs.iter().zip(&mut state.destinations) {
-            match destination.value.take() {
-                Some(value) => self.registers[target.register] = value,
-                None if target.wanted => bail!(Internal, "the kernel left out a result"),
-                None => {}
+        let compute = |index: usize, state: &mut StepState| {
+            if needed.is_some_and(|needed| !needed[wave.start + index]) {
+                return Ok(());
             }
+            state
+                .compute(&steps[index], &self.registers, context)
+                .map_err(|error| context.blame(&steps[index], error))
+        };
+        if let (Some(pool), [_, _, ..]) = (context.branches, steps) {
+            let mut tasks: Vec<_> = states.iter_mut().map(|state| (state, Ok(()))).collect();
+            pool.for_each_chunk(&mut tasks, 1, |index, task| task[0].1 = compute(index, task[0].0));
+            tasks.into_iter().try_for_each(|(_, outcome)| outcome)?;
+        } else {
+            states.iter_mut().enumerate().try_for_each(|(index, state)| compute(index, state))?;
         }
-        step.last_reads.iter().for_each(|&register| self.registers[register] = Value::None);
+        for (step, state) in steps.iter().zip(states) {
+            state.commit(step, &mut self.registers, &mut self.slots);
+        }
         Ok(())
     }
 }
 
-/// Runs a kernel with its slots' buffers, and keeps for each slot the buffer that the result ended up in.
-fn launch(
-    kernel: &dyn Kernel,
-    step: &Step,
-    inputs: Inputs<'_>,
-    state: &mut StepState,
-    slots: &mut [Slot],
-) -> Result<()> {
-    state.shapes.refresh(step, inputs, &mut state.destinations)?;
-    for (target, destination) in step.outputs.iter().zip(&mut state.destinations) {
-        destination.spare = target.slot.and_then(|slot| slots[slot].take());
-    }
-    kernel.run(inputs, &mut Outputs(&mut state.destinations))?;
-    for (target, destination) in step.outputs.iter().zip(&mut state.destinations) {
-        let Some(slot) = target.slot else { continue };
-        let written = || match &destination.value {
-            Some(Value::Tensor(tensor)) if tensor.is_exclusive() => Some(tensor.clone()),
-            _ => None,
-        };
-        if let Some(tensor) = destination.spare.take().or_else(written) {
-            slots[slot].put(tensor);
+impl StepState {
+    fn compute(&mut self, step: &Step, registers: &[Value], context: &Context<'_>) -> Result<()> {
+        let inputs: SmallVec<[_; 8]> = step.inputs.iter().map(|input| input.read(registers)).collect();
+        log!(context.session, TRACE, node = &*step.origin.name, "running {}", step.op.kind());
+        match &step.work {
+            Work::Kernel(kernel) => {
+                let timer = context.profile.map(|profile| (profile, Instant::now()));
+                self.shapes.refresh(step, Inputs(&inputs), &mut self.destinations)?;
+                kernel.run(Inputs(&inputs), &mut Outputs(&mut self.destinations))?;
+                if let Some((profile, start)) = timer {
+                    let (start, duration) = (start - context.started, start.elapsed());
+                    lock(profile).record(step, &**kernel, &inputs, &self.destinations, start, duration);
+                }
+            }
+            Work::Control(plans) => {
+                let results = control::run(step, plans, &mut self.regions, &inputs, context)?;
+                self.destinations.iter_mut().zip(results).for_each(|(to, value)| to.value = Some(value));
+            }
         }
+        if self.destinations.iter().any(|destination| destination.wanted && destination.value.is_none()) {
+            bail!(Internal, "the kernel left out a result");
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Moves the results to their registers, and keeps for each slot the buffer that its result ended up in.
+    fn commit(&mut self, step: &Step, registers: &mut [Value], slots: &mut Slots) {
+        for (target, destination) in step.outputs.iter().zip(&mut self.destinations) {
+            let value = destination.value.take().unwrap_or_default();
+            let written = || match &value {
+                Value::Tensor(tensor) if tensor.is_exclusive() => Some(tensor.clone()),
+                _ => None,
+            };
+            if let Some(slot) = target.slot
+                && let Some(tensor) = destination.spare.take().or_else(written)
+            {
+                slots.put(slot, tensor);
+            }
+            registers[target.register] = value;
+        }
+        step.last_reads.iter().for_each(|&register| registers[register] = Value::None);
+    }
 }

@@ -1,47 +1,67 @@
 //! From an optimized graph to a plan.
 
+use std::ops::Range;
+
 use sardonyx_ir::backend::Backend;
 use sardonyx_ir::{CONTENTS_LIMIT, Fact, Graph, NodeId, Result, ValueId};
 
-use super::memory::{self, estimated_bytes};
-use super::{Operand, Plan, Source, Step, Target, Work};
+use super::{Operand, Plan, Source, Step, Target, Work, memory};
+use crate::Options;
 
 impl Plan {
     /// Compiles each node. The graph is consumed so that a weight is freed as soon as it has been packed.
-    pub(crate) fn build(mut graph: Graph, backend: &dyn Backend) -> Result<Self> {
+    pub(crate) fn build(mut graph: Graph, backend: &dyn Backend, options: &Options) -> Result<Self> {
         graph.remove_dead();
+        let mut order = graph.order();
+        let waves = options.parallel.then(|| sort_into_waves(&graph, &mut order));
+        let inputs: Vec<_> = graph.inputs().iter().map(|input| input.value).collect();
+        let values = graph.value_table_len();
         let mut builder = Builder {
-            registers: vec![None; graph.value_table_len()],
-            reads: vec![0; graph.value_table_len()],
-            sizes: Vec::new(),
             graph,
+            backend,
+            options,
+            registers: vec![None; values],
+            reads: vec![0; values],
+            defined: 0,
         };
-        let inputs: Vec<_> = builder.graph.inputs().iter().map(|input| input.value).collect();
-        let inputs = inputs.into_iter().map(|value| builder.input(value)).collect();
-        let steps = builder.graph.order().into_iter().map(|id| builder.step(id, backend));
-        let steps = steps.collect::<Result<_>>()?;
-        let outputs = builder.graph.outputs().iter().map(|output| builder.operand(output.value)).collect();
 
-        let mut plan = Self { steps, inputs, outputs, registers: builder.sizes.len(), slots: 0 };
-        memory::assign(&mut plan, &builder.sizes);
+        let inputs = inputs.into_iter().map(|value| builder.input(value)).collect();
+        let steps = order.into_iter().map(|id| builder.step(id)).collect::<Result<_>>()?;
+        let outputs = builder.graph.outputs().iter().map(|output| builder.operand(output.value)).collect();
+        let mut plan = Self { steps, inputs, outputs, waves, registers: builder.defined, slots: 0 };
+        memory::assign(&mut plan, options.memory_pattern);
         Ok(plan)
     }
 }
 
-struct Builder {
+/// Sorts nodes by their distance from the inputs, and returns the runs of equal distance.
+fn sort_into_waves(graph: &Graph, order: &mut [NodeId]) -> Vec<Range<usize>> {
+    let mut depths = vec![0; graph.node_table_len()];
+    for &id in &*order {
+        let producers = graph.node(id).get().inputs.iter().filter_map(|&input| graph.producer(input?));
+        depths[id.index()] = producers.map(|producer| depths[producer.id().index()] + 1).max().unwrap_or(0);
+    }
+    order.sort_by_key(|id| depths[id.index()]);
+    let waves = order.chunk_by(|a, b| depths[a.index()] == depths[b.index()]);
+    waves.scan(0, |end, wave| Some(std::mem::replace(end, *end + wave.len())..*end)).collect()
+}
+
+struct Builder<'a> {
     graph: Graph,
+    backend: &'a dyn Backend,
+    options: &'a Options,
     /// By value.
     registers: Vec<Option<usize>>,
     /// By value, how many of its uses have been compiled.
     reads: Vec<usize>,
-    /// By register.
-    sizes: Vec<u64>,
+    /// The number of registers.
+    defined: usize,
 }
 
-impl Builder {
+impl Builder<'_> {
     fn define(&mut self, value: ValueId) -> usize {
-        self.sizes.push(estimated_bytes(self.graph.fact(value)));
-        *self.registers[value.index()].insert(self.sizes.len() - 1)
+        self.defined += 1;
+        *self.registers[value.index()].insert(self.defined - 1)
     }
 
     fn input(&mut self, value: ValueId) -> Operand {
@@ -60,9 +80,9 @@ impl Builder {
         Operand { source, fact: Some(without_weights(fact)) }
     }
 
-    fn step(&mut self, id: NodeId, backend: &dyn Backend) -> Result<Step> {
+    fn step(&mut self, id: NodeId) -> Result<Step> {
         let origin = self.graph.node(id).origin.clone();
-        let work = self.work(id, backend).map_err(|error| origin.blame(error))?;
+        let work = self.work(id).map_err(|error| origin.blame(error))?;
         let node = self.graph.node(id).get().clone();
 
         let mut inputs = Vec::with_capacity(node.inputs.len());
@@ -87,7 +107,7 @@ impl Builder {
         let target = |&value: &ValueId| Target {
             register: self.define(value),
             slot: None,
-            dtype: self.graph.fact(value).dtype(),
+            fact: self.graph.fact(value).without_contents(),
             wanted: !self.graph.uses(value).is_empty(),
         };
         let outputs = node.outputs.iter().map(target).collect();
@@ -102,13 +122,16 @@ impl Builder {
         })
     }
 
-    fn work(&mut self, id: NodeId, backend: &dyn Backend) -> Result<Work> {
+    fn work(&mut self, id: NodeId) -> Result<Work> {
         let node = self.graph.node(id);
-        if node.regions.is_empty() || backend.supports(node) {
-            return backend.compile(node).map(Work::Kernel);
+        if node.regions.is_empty() || self.backend.supports(node) {
+            return self.backend.compile(node).map(Work::Kernel);
         }
         let regions = self.graph.regions_mut(id).iter_mut().map(std::mem::take);
-        regions.map(|region| Plan::build(region, backend)).collect::<Result<_>>().map(Work::Control)
+        regions
+            .map(|region| Plan::build(region, self.backend, self.options))
+            .collect::<Result<_>>()
+            .map(Work::Control)
     }
 }
 

@@ -19,31 +19,38 @@ const MOST_WASTE: u64 = 16;
 const NEVER: usize = usize::MAX;
 
 /// The likely size of a value.
-pub(super) fn estimated_bytes(fact: &Fact) -> u64 {
+fn estimated_bytes(fact: &Fact) -> u64 {
     let length = |dim: &Dim| dim.substitute(&|_| Some(TYPICAL_DIMENSION.into())).as_usize();
     let lengths = fact.dims().unwrap_or_default().iter().map(|dim| length(dim).unwrap_or(1).max(1));
     let width = fact.dtype().map_or(1, |dtype| dtype.size().max(1));
     lengths.fold(width as u64, |bytes, length| bytes.saturating_mul(length as u64))
 }
 
-/// Gives each result its slot and each step its last reads. `sizes` is indexed by register.
-pub(super) fn assign(plan: &mut Plan, sizes: &[u64]) {
+/// Gives each step its last reads and, if `shares_buffers`, each result its slot.
+pub(super) fn assign(plan: &mut Plan, shares_buffers: bool) {
     let last_reads = last_reads(plan);
-    let occupied_until = extended_by_views(plan, last_reads.clone());
     for (register, &step) in last_reads.iter().enumerate().filter(|&(_, &step)| step != NEVER) {
         plan.steps[step].last_reads.push(register);
     }
+    if shares_buffers {
+        assign_slots(plan, &extended_by_views(plan, last_reads));
+    }
+}
 
+fn assign_slots(plan: &mut Plan, occupied_until: &[usize]) {
+    // A buffer is not free until every step that runs beside its last reader has ended.
+    let mut wave_ends: Vec<_> = (0..plan.steps.len()).collect();
+    plan.waves.iter().flatten().for_each(|wave| wave_ends[wave.clone()].fill(wave.end - 1));
     let mut slots = Slots::default();
     let mut vacated = vec![Vec::new(); plan.steps.len()];
     for (index, step) in plan.steps.iter_mut().enumerate() {
         if matches!(&step.work, Work::Kernel(kernel) if kernel.view_of().is_none()) {
-            for target in step.outputs.iter_mut().filter(|target| target.dtype.is_some()) {
-                let (size, end) = (sizes[target.register], occupied_until[target.register]);
+            for target in step.outputs.iter_mut().filter(|target| target.fact.dtype().is_some()) {
+                let (size, end) = (estimated_bytes(&target.fact), occupied_until[target.register]);
                 // The caller may keep an output, so nothing else counts on its buffer.
                 let slot = if end == NEVER { slots.add(size) } else { slots.take(size) };
                 if end != NEVER {
-                    vacated[end].push(slot);
+                    vacated[wave_ends[end]].push(slot);
                 }
                 target.slot = Some(slot);
             }
@@ -67,9 +74,7 @@ fn last_reads(plan: &Plan) -> Vec<usize> {
 /// A value's memory is in use for as long as any view of it is.
 fn extended_by_views(plan: &Plan, mut last: Vec<usize>) -> Vec<usize> {
     for step in plan.steps.iter().rev() {
-        if let Work::Kernel(kernel) = &step.work
-            && let Some(viewed) = kernel.view_of().and_then(|input| step.inputs.get(input)?.register())
-        {
+        if let Some(viewed) = step.viewed() {
             last[viewed] = step.outputs.iter().fold(last[viewed], |end, view| end.max(last[view.register]));
         }
     }

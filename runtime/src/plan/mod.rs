@@ -4,8 +4,10 @@ mod build;
 mod memory;
 mod print;
 
+use std::ops::Range;
+
 use sardonyx_ir::backend::Kernel;
-use sardonyx_ir::{DType, Fact, Op, Origin, Value};
+use sardonyx_ir::{Fact, Op, Origin, Value};
 
 /// The steps that compute one graph. A plan holds for every shape of its inputs, and never changes.
 pub(crate) struct Plan {
@@ -13,6 +15,8 @@ pub(crate) struct Plan {
     /// Each is in a register, or nowhere if nothing reads it.
     pub(crate) inputs: Vec<Operand>,
     pub(crate) outputs: Vec<Operand>,
+    /// The runs of steps that are independent of each other, if such steps are to run at once.
+    pub(crate) waves: Option<Vec<Range<usize>>>,
     pub(crate) registers: usize,
     pub(crate) slots: usize,
 }
@@ -57,7 +61,7 @@ pub(crate) struct Target {
     pub(crate) register: usize,
     /// The buffer that it is written to, unless it is a view or a container.
     pub(crate) slot: Option<usize>,
-    pub(crate) dtype: Option<DType>,
+    pub(crate) fact: Fact,
     pub(crate) wanted: bool,
 }
 
@@ -75,7 +79,42 @@ impl Operand {
     }
 }
 
+impl Step {
+    /// The register that the results are views of, if they are.
+    fn viewed(&self) -> Option<usize> {
+        let Work::Kernel(kernel) = &self.work else { return None };
+        self.inputs.get(kernel.view_of()?)?.register()
+    }
+}
+
 impl Plan {
+    /// By step, whether the outputs at these positions depend on it.
+    pub(crate) fn needed_by(&self, outputs: &[usize]) -> Vec<bool> {
+        let mut is_read = vec![false; self.registers];
+        outputs
+            .iter()
+            .filter_map(|&output| self.outputs[output].register())
+            .for_each(|at| is_read[at] = true);
+        let mut needed = vec![false; self.steps.len()];
+        for (index, step) in self.steps.iter().enumerate().rev() {
+            needed[index] = step.outputs.iter().any(|target| is_read[target.register]);
+            step.inputs.iter().filter_map(Operand::register).for_each(|at| is_read[at] |= needed[index]);
+        }
+        needed
+    }
+
+    /// The slot that an output, or what it is a view of, is written to.
+    pub(crate) fn slot_of(&self, output: usize) -> Option<usize> {
+        let mut register = self.outputs[output].register()?;
+        for step in self.steps.iter().rev() {
+            if let Some(target) = step.outputs.iter().find(|target| target.register == register) {
+                let Some(viewed) = step.viewed() else { return target.slot };
+                register = viewed;
+            }
+        }
+        None
+    }
+
     /// The bytes of the weights that the kernels have packed.
     pub(crate) fn packed_bytes(&self) -> usize {
         let of_step = |step: &Step| match &step.work {

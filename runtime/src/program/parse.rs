@@ -1,0 +1,181 @@
+//! Reading a program from a model file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sardonyx_ir::onnx::proto::{Bytes, ModelProto, map_file};
+use sardonyx_ir::{bail, ensure};
+
+use super::{Limits, Module, Program};
+use crate::binding::name_of;
+use crate::{Dim, Dimension, Fact, Model, Result};
+
+/// How a model is read.
+///
+/// ```no_run
+/// # use sardonyx::{Dimension, ParseOptions};
+/// let batch = Dimension::from(1..=32).preferring([8]);
+/// let program = ParseOptions::new().dimension("batch", batch).loop_limit(1000).open("model.onnx")?;
+/// # Ok::<(), sardonyx::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ParseOptions {
+    shapes: BTreeMap<String, Vec<Dimension>>,
+    dimensions: BTreeMap<String, Dimension>,
+    default_dimension: Option<Dimension>,
+    default_loop_trips: Option<u64>,
+    most_loop_trips: Option<u64>,
+    external_data: Option<PathBuf>,
+    tag: Option<String>,
+}
+
+impl ParseOptions {
+    /// The defaults: the shapes that the model declares, and no limit on loops.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives an input these dimensions, whatever the model declares.
+    pub fn input_shape(
+        mut self,
+        input: &str,
+        dimensions: impl IntoIterator<Item = impl Into<Dimension>>,
+    ) -> Self {
+        self.shapes.insert(input.to_owned(), dimensions.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Gives the inputs' dimension of this name a length or a range.
+    pub fn dimension(mut self, name: &str, dimension: impl Into<Dimension>) -> Self {
+        self.dimensions.insert(name.to_owned(), dimension.into());
+        self
+    }
+
+    /// Gives every other dimension of the inputs that is not fixed a length or a range.
+    pub fn default_dimension(self, dimension: impl Into<Dimension>) -> Self {
+        Self { default_dimension: Some(dimension.into()), ..self }
+    }
+
+    /// Fails a run in which a loop that has no trip count would go on after so many trips.
+    pub fn default_loop_limit(self, trips: u64) -> Self {
+        Self { default_loop_trips: Some(trips), ..self }
+    }
+
+    /// Fails a run in which any loop would go on after so many trips.
+    pub fn loop_limit(self, trips: u64) -> Self {
+        Self { most_loop_trips: Some(trips), ..self }
+    }
+
+    /// Looks for external data in this folder, not in the model's. A buffer with external data needs one.
+    pub fn external_data(self, folder: impl Into<PathBuf>) -> Self {
+        Self { external_data: Some(folder.into()), ..self }
+    }
+
+    /// Refuses a program that does not have this [tag](Program::tag).
+    pub fn tag(self, tag: &str) -> Self {
+        Self { tag: Some(tag.to_owned()), ..self }
+    }
+
+    /// Reads a file, which is recognised by its content.
+    ///
+    /// The weights are mapped, not copied, so the file must not be rewritten in place while they are in use.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Program> {
+        let path = path.as_ref();
+        Ok(Program { path: Some(path.to_owned()), ..self.read(map_file(path)?, Some(path))? })
+    }
+
+    /// Reads the bytes of a file. The weights borrow from them.
+    pub fn parse(&self, bytes: impl Into<Bytes>) -> Result<Program> {
+        self.read(bytes.into(), None)
+    }
+
+    /// The operators of an ONNX file that cannot be run, each with its number of nodes.
+    pub fn unsupported_operators(&self, path: impl AsRef<Path>) -> Result<BTreeMap<String, usize>> {
+        sardonyx_ir::onnx::unsupported_operators(&decode(map_file(&path)?, Some(path.as_ref()))?)
+    }
+
+    fn read(&self, bytes: Bytes, path: Option<&Path>) -> Result<Program> {
+        let mut proto = decode(bytes, path)?;
+        if let Some(folder) = self.external_data.as_deref().or_else(|| path?.parent()) {
+            proto.load_external_data(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })?;
+        }
+        let mut program = Program::from(Model::from_proto(&proto)?);
+        self.apply(program.main_mut())?;
+        match (&self.tag, program.tag()) {
+            (Some(wanted), None) => bail!(Options, "the program has no tag, but {wanted:?} is asked for"),
+            (Some(wanted), Some(tag)) if wanted != tag => {
+                bail!(Options, "the program's tag is {tag:?}, not {wanted:?}")
+            }
+            _ => Ok(program),
+        }
+    }
+
+    fn apply(&self, module: &mut Module) -> Result<()> {
+        let (graph, limits) = (&mut module.model.graph, &mut module.limits);
+        limits.default_loop_trips = self.default_loop_trips.or(limits.default_loop_trips);
+        limits.most_loop_trips = self.most_loop_trips.or(limits.most_loop_trips);
+
+        let inputs = graph.inputs().to_vec();
+        let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
+        for name in self.shapes.keys() {
+            ensure!(
+                names.contains(&name),
+                Options,
+                "the model has no input {name:?}; its inputs are {names:?}"
+            );
+        }
+        let dims = inputs.iter().filter_map(|input| graph.fact(input.value).dims()).flatten();
+        let names: std::collections::BTreeSet<_> = dims.filter_map(name_of).collect();
+        for name in self.dimensions.keys() {
+            ensure!(
+                names.contains(&**name),
+                Options,
+                "no input has a dimension {name:?}; the named ones are {names:?}"
+            );
+        }
+
+        let mut changed = false;
+        for (index, input) in inputs.iter().enumerate() {
+            let fact = self.input_fact(&input.name, graph.fact(input.value), limits)?;
+            changed |= fact != *graph.fact(input.value);
+            graph.set_input_fact(index, &fact);
+        }
+        if changed {
+            graph.infer_all().map_err(|error| error.note("with the input shapes of the options"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn input_fact(&self, input: &str, declared: &Fact, limits: &mut Limits) -> Result<Fact> {
+        let mut fact = declared.clone();
+        if let Some(dimensions) = self.shapes.get(input) {
+            let dims =
+                dimensions.iter().enumerate().map(|(axis, dimension)| limits.declare(dimension, input, axis));
+            fact.shape = Some(dims.collect::<Result<_>>()?);
+            return Ok(fact);
+        }
+        let open = fact
+            .shape
+            .iter_mut()
+            .flatten()
+            .enumerate()
+            .filter(|(_, dim): &(_, &mut Dim)| dim.as_i64().is_none());
+        for (axis, dim) in open {
+            let name = name_of(dim);
+            if let Some(given) =
+                name.and_then(|name| self.dimensions.get(name)).or(self.default_dimension.as_ref())
+            {
+                *dim =
+                    limits.declare(&name.into_iter().fold(given.clone(), Dimension::named), input, axis)?;
+            }
+        }
+        Ok(fact)
+    }
+}
+
+fn decode(bytes: Bytes, path: Option<&Path>) -> Result<ModelProto> {
+    Ok(ModelProto::from_bytes(bytes)
+        .map_err(|error| path.into_iter().fold(error, |error, path| error.in_file(path)))?)
+}

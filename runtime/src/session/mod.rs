@@ -1,0 +1,198 @@
+//! A program that is ready to run.
+
+mod executable;
+mod queue;
+mod run;
+mod state;
+mod statistics;
+mod variants;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use queue::{Pending, Queue};
+use sardonyx_ir::{ensure, error};
+pub use state::State;
+pub use statistics::{Instrumentation, Latency, Memory, NodeTime};
+
+use self::executable::Engine;
+use self::statistics::Recorder;
+use self::variants::Variants;
+use crate::port::signature;
+use crate::program::Limits;
+use crate::{Model, Module, Options, Port, Program, Result, Target};
+
+/// A compiled program, at one of its entry points.
+///
+/// Any number of threads may run it at once, at any shapes that the model allows. Clones share everything.
+#[derive(Clone)]
+pub struct Session {
+    shared: Arc<Shared>,
+    selected: usize,
+}
+
+struct Shared {
+    engine: Engine,
+    entries: Vec<Entry>,
+    tag: Option<String>,
+    path: Option<PathBuf>,
+    queue: Queue,
+}
+
+/// A compiled entry point.
+struct Entry {
+    name: String,
+    inputs: Vec<Port>,
+    outputs: Arc<[Port]>,
+    /// Without its graph.
+    model: Model,
+    limits: Limits,
+    variants: Variants,
+    recorder: Mutex<Recorder>,
+}
+
+/// What these locks guard is whole between any two statements, so a panic elsewhere does it no harm.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Entry {
+    fn compile(module: Module, engine: &Engine) -> Result<Self> {
+        let (inputs, outputs) = (module.parameters(), module.outputs());
+        let Module { name, mut model, limits, .. } = module;
+        ensure!(!outputs.is_empty(), Model, "{name:?} has no outputs");
+        let variants = Variants::compile(std::mem::take(&mut model.graph), engine)?;
+        if engine.options.arena {
+            variants.usual.prepare(&limits)?;
+        }
+        Ok(Self {
+            name,
+            inputs,
+            outputs: outputs.into(),
+            model,
+            limits,
+            variants,
+            recorder: Mutex::default(),
+        })
+    }
+}
+
+impl Session {
+    /// Reads and compiles a model file with the default options.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(Program::open(path)?, &Options::new())
+    }
+
+    /// Compiles every entry point of a [`Program`], or a [`Model`], and selects the default one.
+    pub fn new(program: impl Into<Program>, options: &Options) -> Result<Self> {
+        Self::compile(program.into(), options)
+    }
+
+    fn compile(Program { modules, tag, path, .. }: Program, options: &Options) -> Result<Self> {
+        let engine = Engine::new(options)?;
+        let entries = modules.into_iter().filter(|module| module.is_entry_point);
+        let entries = entries.map(|module| Entry::compile(module, &engine)).collect::<Result<_>>()?;
+        Ok(Self { shared: Arc::new(Shared { engine, entries, tag, path, queue: Queue::new() }), selected: 0 })
+    }
+
+    fn entry(&self) -> &Entry {
+        &self.shared.entries[self.selected]
+    }
+
+    /// The names of the entry points, the default one first.
+    pub fn entry_points(&self) -> Vec<&str> {
+        self.shared.entries.iter().map(|entry| &*entry.name).collect()
+    }
+
+    /// The name of the entry point that this session runs.
+    pub fn entry_point(&self) -> &str {
+        &self.entry().name
+    }
+
+    /// The same compiled program at another entry point.
+    pub fn select(&self, entry_point: &str) -> Result<Self> {
+        let names = self.entry_points();
+        let unknown = || {
+            error!(Options, "the program has no entry point {entry_point:?}; its entry points are {names:?}")
+        };
+        let selected = names.iter().position(|name| *name == entry_point).ok_or_else(unknown)?;
+        Ok(Self { shared: self.shared.clone(), selected })
+    }
+
+    /// The inputs, in the model's order. Those that are not [required](Port::is_required) may be left out.
+    pub fn inputs(&self) -> &[Port] {
+        &self.entry().inputs
+    }
+
+    /// The outputs, in the model's order.
+    pub fn outputs(&self) -> &[Port] {
+        &self.entry().outputs
+    }
+
+    /// The inputs that have no default, as in `[{"name":"image","type":"f32","dims":[-1,28,28]}]`.
+    pub fn input_signature(&self) -> String {
+        signature(self.inputs().iter().filter(|port| port.default_value().is_none()))
+    }
+
+    /// The outputs, in the form of [`input_signature`](Self::input_signature).
+    pub fn output_signature(&self) -> String {
+        signature(self.outputs().iter())
+    }
+
+    /// The model's producer, opsets, description and metadata. Its graph is empty.
+    pub fn metadata(&self) -> &Model {
+        &self.entry().model
+    }
+
+    /// The file that the program was read from.
+    pub fn model_path(&self) -> Option<&Path> {
+        self.shared.path.as_deref()
+    }
+
+    /// The program's [tag](Program::tag).
+    pub fn tag(&self) -> Option<&str> {
+        self.shared.tag.as_deref()
+    }
+
+    /// Where it runs, which is never [`Target::Auto`].
+    pub fn target(&self) -> Target {
+        self.shared.engine.device.target
+    }
+
+    /// The compiled steps with their kernels and buffers, for people to read.
+    pub fn plan(&self) -> impl fmt::Display {
+        &self.entry().variants.usual.plan
+    }
+
+    /// The instruction set of the CPU's kernels, such as `avx2`.
+    pub fn isa(&self) -> &'static str {
+        self.shared.engine.cpu.isa().name()
+    }
+
+    /// How many threads share the work of an operator.
+    pub fn threads(&self) -> usize {
+        self.shared.engine.cpu.threads()
+    }
+
+    /// Frees the buffers, which have grown to fit the largest recent run. The next run allocates what it needs.
+    pub fn release_buffers(&self) {
+        self.executables().for_each(|executable| executable.release_buffers());
+    }
+
+    fn executables(&self) -> impl Iterator<Item = Arc<executable::Executable>> {
+        self.shared.entries.iter().flat_map(|entry| entry.variants.all())
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Session({}: {} -> {})",
+            self.entry_point(),
+            self.input_signature(),
+            self.output_signature()
+        )
+    }
+}

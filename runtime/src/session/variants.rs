@@ -1,0 +1,113 @@
+//! The plans of one graph.
+//!
+//! The usual plan assumes that inputs with a default are left out, and that dimensions of one name are equal. A run
+//! that breaks an assumption gets a plan without it, compiled when it is first needed.
+
+use std::sync::{Arc, Mutex};
+
+use sardonyx_ir::Graph;
+
+use super::executable::{Engine, Executable};
+use super::lock;
+use crate::binding::name_of;
+use crate::options::log;
+use crate::{Dim, Result, Tensor};
+
+/// Only the most recently used unusual plans are kept.
+const MOST_UNUSUAL_PLANS: usize = 4;
+
+/// The assumptions that a run breaks.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Exceptions {
+    /// The names of the inputs that have a default and are given.
+    pub(super) overridden: Vec<String>,
+    pub(super) names_disagree: bool,
+}
+
+impl Exceptions {
+    /// Compiles a graph under the assumptions that remain.
+    fn compile(&self, mut graph: Graph, engine: &Engine) -> Result<Arc<Executable>> {
+        let declared_inputs = graph.inputs().len();
+        graph.freeze_inputs(|input| input.default.clone().filter(|_| !self.overridden.contains(&input.name)));
+        if self.names_disagree {
+            forget_dimension_names(&mut graph);
+        }
+        if self.names_disagree || graph.inputs().len() < declared_inputs {
+            graph.infer_all()?;
+        }
+        Executable::compile(graph, engine).map(Arc::new)
+    }
+}
+
+fn forget_dimension_names(graph: &mut Graph) {
+    for index in 0..graph.inputs().len() {
+        let mut fact = graph.fact(graph.inputs()[index].value).clone();
+        fact.shape
+            .iter_mut()
+            .flatten()
+            .filter(|dim| dim.as_i64().is_none())
+            .for_each(|dim| *dim = Dim::UNKNOWN);
+        graph.set_input_fact(index, &fact);
+    }
+}
+
+/// Whether some run could break an assumption of the usual plan.
+fn admits_exceptions(graph: &Graph) -> bool {
+    let facts = || graph.inputs().iter().map(|input| graph.fact(input.value));
+    let mut names: Vec<_> = facts().filter_map(|fact| fact.dims()).flatten().filter_map(name_of).collect();
+    names.sort_unstable();
+    names.windows(2).any(|pair| pair[0] == pair[1])
+        || facts().any(|fact| fact.dtype().is_none())
+        || graph.inputs().iter().any(|input| input.default.is_some())
+}
+
+/// The usual plan, and the means to make the others.
+pub(super) struct Variants {
+    pub(super) usual: Arc<Executable>,
+    /// Least recently used first.
+    unusual: Mutex<Vec<(Exceptions, Arc<Executable>)>>,
+    /// The graph as it was loaded, if it can be needed again. Its weights stay in the model's file.
+    source: Option<Graph>,
+}
+
+impl Variants {
+    pub(super) fn compile(graph: Graph, engine: &Engine) -> Result<Self> {
+        let source = admits_exceptions(&graph).then(|| detached(&graph));
+        Ok(Self { usual: Exceptions::default().compile(graph, engine)?, unusual: Mutex::default(), source })
+    }
+
+    /// The plan that allows these exceptions.
+    pub(super) fn allowing(&self, exceptions: Exceptions, engine: &Engine) -> Result<Arc<Executable>> {
+        let Some(source) = self.source.as_ref().filter(|_| exceptions != Exceptions::default()) else {
+            return Ok(self.usual.clone());
+        };
+        let mut unusual = lock(&self.unusual);
+        let executable = match unusual.iter().position(|(known, _)| *known == exceptions) {
+            Some(position) => unusual.remove(position).1,
+            None => {
+                log!(
+                    engine.options,
+                    WARN,
+                    ?exceptions,
+                    "these inputs need another plan, which is being compiled"
+                );
+                exceptions.compile(detached(source), engine)?
+            }
+        };
+        if unusual.len() == MOST_UNUSUAL_PLANS {
+            unusual.remove(0);
+        }
+        unusual.push((exceptions, executable.clone()));
+        Ok(executable)
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Executable>> {
+        lock(&self.unusual).iter().map(|(_, executable)| executable).chain([&self.usual]).cloned().collect()
+    }
+}
+
+fn detached(graph: &Graph) -> Graph {
+    let mut graph = graph.clone();
+    graph.map_constants(&mut Tensor::detached);
+    graph
+}
