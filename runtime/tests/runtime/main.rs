@@ -1,6 +1,9 @@
 //! Tests of whole sessions. Those of single operators are text files: see [`cases`].
 
+mod builder;
 mod cases;
+mod parsing;
+mod running;
 mod session;
 
 use sardonyx::ir::Graph;
