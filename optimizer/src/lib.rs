@@ -5,6 +5,7 @@
 
 mod context;
 mod decompose;
+mod lower;
 mod options;
 mod passes;
 mod pipeline;

@@ -40,7 +40,7 @@ operators! {
     RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial Dropout
 
     // Products, convolution, pooling and normalization.
-    MatMul Gemm Conv ConvTranspose
+    MatMul Gemm Conv ConvTranspose FusedMatMul FusedConv
     MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool MaxUnpool
     Softmax LogSoftmax LpNormalization MeanVarianceNormalization LRN
     LayerNormalization RMSNormalization BatchNormalization InstanceNormalization GroupNormalization

@@ -6,8 +6,7 @@ mod position;
 mod reduction;
 mod top_k;
 
-pub(crate) use fold::Fold;
-use fold::Folded;
+pub(crate) use fold::{Fold, Folded};
 
 use crate::prelude::*;
 

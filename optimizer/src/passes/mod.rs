@@ -9,7 +9,8 @@ mod share;
 
 use std::sync::LazyLock;
 
-use crate::Level::{self, Basic, Extended};
+use crate::Level::{self, All, Basic, Extended};
+use crate::lower;
 use crate::prelude::*;
 
 /// When a pass runs.
@@ -69,7 +70,10 @@ passes! {
     "duplicate-weights", Extended, Simplify, graph(share::constants);
     "common-subexpressions", Extended, Simplify, graph(share::nodes);
 
-    // Lowering, in the stages `Lower` and `Epilogues`. `context.backend` has the capabilities.
+    "channels-last", All, Lower, rules(lower::channels_last::rules);
+    "products", All, Epilogues, rules(lower::products::rules);
+    "epilogues", All, Epilogues, rules(lower::epilogues::rules);
+    "elementwise-chains", All, Epilogues, rules(lower::chains::rules);
 }
 
 /// Fills in the totals of a report that sum up the rules of a pass.

@@ -74,6 +74,11 @@ impl Formula {
 }
 
 impl Step {
+    /// A function of these values and parameters.
+    pub fn new(function: Function, arguments: impl IntoIterator<Item = Argument>) -> Self {
+        Self { function, arguments: arguments.into_iter().collect() }
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let (name, arguments) = text.strip_suffix(')')?.split_once('(')?;
         let argument = |text: &str| match text.split_at_checked(1)? {

@@ -1,5 +1,9 @@
 //! Matrix products.
 
+mod fused;
+
+pub use fused::{FusedConv, FusedMatMul};
+
 use crate::ops::prelude::*;
 
 operator! {
