@@ -99,6 +99,12 @@ where
         I16 | U16 => {
             map(cpu, input, output.as_bytes_mut()?.as_chunks_mut().0, |x| (int(x) as u16).to_ne_bytes())
         }
+        // The specification leaves a float beyond the range open. ONNX's reference makes it 0.
+        I4 | U4 | I2 | U2 if T::DTYPE.is_float() => {
+            let extend = extend(op.to);
+            let fits = |whole: i32| i32::from(extend(whole as u8) as i8) == whole;
+            map(cpu, input, output.as_bytes_mut()?, |x| if fits(int(x)) { int(x) as u8 } else { 0 });
+        }
         I8 | U8 | I4 | U4 | I2 | U2 => {
             let extend = extend(op.to);
             map(cpu, input, output.as_bytes_mut()?, |x| extend(int(x) as u8));
