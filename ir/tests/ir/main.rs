@@ -4,6 +4,7 @@ mod export;
 mod functions;
 mod import;
 mod protos;
+mod shapes;
 mod text;
 mod values;
 mod verify;

@@ -1,5 +1,7 @@
 //! Kernels on text, and on encoded files.
 
+#[cfg(feature = "image-decoder")]
+mod image;
 mod matching;
 mod ngrams;
 mod normalize;
@@ -13,4 +15,10 @@ pub(crate) fn register(table: &mut Table) {
     table.compiled(normalize::compile);
     table.compiled(matching::compile);
     table.compiled(ngrams::compile);
+    #[cfg(feature = "image-decoder")]
+    table.direct::<ops::ImageDecoder>();
+    #[cfg(not(feature = "image-decoder"))]
+    table.compiled(|_: &ops::ImageDecoder, _, _| {
+        bail!(Unsupported, "this build lacks the Cargo feature `image-decoder`")
+    });
 }

@@ -2,7 +2,9 @@
 
 mod builder;
 mod cases;
+mod movement;
 mod parsing;
+mod random;
 mod running;
 mod session;
 

@@ -18,7 +18,9 @@ struct Span {
 
 /// A bound counted from the axis's start, and kept within `low..=high`. Unknown if its sign is.
 fn clamped(bound: &Dim, length: &Dim, low: i64, high: Dim) -> Dim {
-    if bound.is_non_negative() {
+    if high.same_as(length) && (*bound == 0 || bound.same_as(length)) {
+        bound.clone()
+    } else if bound.is_non_negative() {
         bound.minimum(high)
     } else if bound.is_less_than(&Dim::ZERO) {
         let from_end = (bound + length).maximum(low);
@@ -46,11 +48,8 @@ impl Slice {
         } else {
             clamped(end, length, 0, length.clone()) - &first
         };
-        Ok(Span {
-            start: first,
-            step: step.clone(),
-            count: distance.maximum(0).div_ceil(stride.saturating_abs()),
-        })
+        let distance = if distance.same_as(length) { distance } else { distance.maximum(0) };
+        Ok(Span { start: first, step: step.clone(), count: distance.div_ceil(stride.saturating_abs()) })
     }
 
     /// A span for each axis of the operand.

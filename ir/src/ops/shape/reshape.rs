@@ -19,7 +19,8 @@ impl Reshape {
     /// The length that one entry of the target stands for; unknown for -1 and for what may turn out to be 0 or -1.
     fn length(&self, target: &[Dim], axis: usize, input: Option<&[Dim]>) -> Result<Dim> {
         let entry = &target[axis];
-        if !entry.is_non_negative() {
+        let is_a_length = input.is_some_and(|dims| dims.iter().any(|dim| dim.same_as(entry)));
+        if !is_a_length && !entry.is_non_negative() {
             ensure!(!entry.is_less_than(&Dim::from(-1)), "the shape {target:?} has a negative length");
             return Ok(Dim::UNKNOWN);
         }
