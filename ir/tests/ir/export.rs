@@ -39,6 +39,24 @@ const FORMS: &[(&str, i64, Result<&str, &str>)] = &[
     ("%y = SwiGLU(%x, %x)", 23, Ok("Sigmoid/1, Mul/2, Mul/2")),
     ("%y = com.microsoft.QuickGelu(%x)", 24, Ok("Swish/1 alpha")),
     ("%y = BitCast(%x, to=i32)", 25, Err("cannot write BitCast at opset 25")),
+    ("%y = Mod(%x, %x)", 27, Err("opset 28 can hold it")),
+    ("%y = Mod(%x, %x, fmod=1)", 13, Ok("Mod/2 fmod")),
+    ("%y = ScatterND(%x, i64[1, 1]{0}, f32[1, 10]{1.0}, reduction=max)", 17, Err("opset 18 can hold it")),
+    ("%y = QuantizeLinear(%x, f32[]{0.5}, i8[]{0}, output_dtype=i8, saturate=0)", 13, Ok("QuantizeLinear/3")),
+    ("%y = RMSNormalization(%x, f32[10]{2.0})", 22, Ok("Mul/2, ReduceMean/2, Add/2, Sqrt/1, Div/2, Mul/2")),
+    (
+        "%y = LayerNormalization(%x, f32[10]{2.0})",
+        16,
+        Ok("ReduceMean/1 axes, Sub/2, Mul/2, ReduceMean/1 axes, Add/2, Sqrt/1, Div/2, Mul/2"),
+    ),
+    ("%y = DFT(f32[1, 4, 1]{1.0})", 19, Ok("DFT/1 axis")),
+    ("%y = HammingWindow(i64[]{4})", 28, Err("25/46")),
+    ("%y = GridSample(f32[1, 1, 2, 2, 2]{1.0}, f32[1, 1, 1, 1, 3]{0.0})", 19, Err("rank 4, not 5")),
+    (
+        "%y = AveragePool(f32[1, 1, 4]{1.0}, kernel_shape=[2], dilations=[1])",
+        18,
+        Ok("AveragePool/1 kernel_shape"),
+    ),
     ("%y = Neg(%x)", 12, Err("from 13 to")),
 ];
 

@@ -5,7 +5,7 @@
 
 use super::{OLDEST_OPSET, Target};
 use crate::onnx::schema::{self, Schema};
-use crate::ops::{Attribute, Attributes, Dft, Field, domain, resolve_axis};
+use crate::ops::{Attribute, Attributes, Dft, Field, MeanVarianceNormalization, domain, resolve_axis};
 use crate::{DType, NodeRef, OpKind, Result, ValueId, bail, ensure, error};
 
 pub(super) struct Form<'a> {
@@ -117,8 +117,7 @@ impl<'a> Form<'a> {
                 self.drop_if(true, &[name]);
             }
             OpKind::GridSample if opset < 20 => {
-                let rank = node.fact(0).and_then(|fact| fact.rank()).unwrap_or(4);
-                ensure!(rank == 4, "before opset 20 the operand must have rank 4, not {rank}");
+                self.needs_rank(4, 20)?;
                 if self.is("mode", "cubic") {
                     self.set("mode", "bicubic".to_owned());
                 }
@@ -136,6 +135,24 @@ impl<'a> Form<'a> {
                 );
                 self.drop_if(true, &["alpha", "beta"]);
             }
+            OpKind::Mod if opset < 28 => {
+                let floors_floats =
+                    result.is_some_and(DType::is_float) && !self.attributes.contains_key("fmod");
+                ensure!(!floors_floats, "before opset 28 floats need `fmod`");
+            }
+            OpKind::Gemm if opset < 29 => self.needs_rank(2, 29)?,
+            OpKind::ScatterElements | OpKind::ScatterND if opset < 29 => {
+                self.refuse("reduction", if opset < 18 { &["mean", "max", "min"] } else { &["mean"] })?;
+            }
+            OpKind::QuantizeLinear => {
+                self.drop_if(!result.is_some_and(is_small_float), &["saturate"]);
+                self.drop_if(node.input(2).is_some() || result == Some(DType::U8), &["output_dtype"]);
+            }
+            OpKind::DequantizeLinear => self.drop_if(result == node.dtype(1), &["output_dtype"]),
+            // ONNX's checker cannot expand this operator's function without the attribute.
+            OpKind::MeanVarianceNormalization if !self.attributes.contains_key("axes") => {
+                self.set("axes", MeanVarianceNormalization::default().axes);
+            }
             _ => {}
         }
         Ok(())
@@ -152,6 +169,12 @@ impl<'a> Form<'a> {
 
     fn is(&self, name: &str, word: &str) -> bool {
         matches!(self.attributes.get(name), Some(Attribute::String(found)) if found == word)
+    }
+
+    fn needs_rank(&self, needed: usize, until: i64) -> Result<()> {
+        let rank = self.node.fact(0).and_then(|fact| fact.rank()).unwrap_or(needed);
+        ensure!(rank == needed, "before opset {until} input 0 must have rank {needed}, not {rank}");
+        Ok(())
     }
 
     /// Fails for keywords that a later opset added.
@@ -177,7 +200,12 @@ impl<'a> Form<'a> {
 
 /// The elements of a small integer tensor, if they are the same in every run.
 pub(super) fn fixed_ints(node: NodeRef<'_>, value: ValueId) -> Option<Vec<i64>> {
-    node.graph().fact(value).contents()?.iter().map(crate::Dim::as_i64).collect()
+    let fact = node.graph().fact(value);
+    if fact.element_count() == 0 {
+        Some(Vec::new())
+    } else {
+        fact.contents()?.iter().map(crate::Dim::as_i64).collect()
+    }
 }
 
 fn is_reduction(kind: OpKind) -> bool {

@@ -30,6 +30,13 @@ pub(super) fn output_fact(inferred: &Fact, declared: Option<&Fact>) -> Fact {
     fact
 }
 
+/// A region that never runs may have shapes that no two tools infer alike, so what its author declared stays.
+pub(super) fn region_output_fact(inferred: &Fact, declared: Option<&Fact>) -> Fact {
+    let mut fact = inferred.without_contents();
+    fact.shape = declared.unwrap_or(inferred).shape.clone();
+    fact
+}
+
 /// Restores what the source said for people: descriptions, denotations and its spelling of open dimensions.
 pub(super) fn describe(graph: &mut GraphProto, source: &GraphProto) {
     graph.doc_string.clone_from(&source.doc_string);

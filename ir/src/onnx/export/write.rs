@@ -7,7 +7,7 @@ use sardonyx_onnx_proto::{GraphProto, NodeProto, TensorProto};
 
 use super::Target;
 use super::form::Form;
-use super::interface::{declaration, output_fact};
+use super::interface::{declaration, output_fact, region_output_fact};
 use crate::onnx::attribute::{encode_attribute, encode_graph};
 use crate::onnx::encode_tensor;
 use crate::ops::domain;
@@ -138,6 +138,7 @@ impl<'a, 'f> Writer<'a, 'f> {
             let written = self.node(node).map_err(|error| node.origin.blame(error))?;
             self.proto.node.push(written);
         }
+        let output_fact = if graph.is_region() { region_output_fact } else { output_fact };
         for output in graph.outputs() {
             let name = self.name(output.value)?;
             self.proto
