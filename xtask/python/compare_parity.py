@@ -50,7 +50,7 @@ def with_plain_strings(value: Array) -> Array:
 
 
 def difference(case: Case, got: Array, want: Array) -> str | None:
-    if got.shape != want.shape or got.dtype.type != want.dtype.type:
+    if got.shape != want.shape or (got.dtype != want.dtype and {got.dtype.kind, want.dtype.kind} != {"U"}):
         return f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
     if want.dtype.kind == "f":
         close = np.isclose(got, want, case.rtol, case.atol, equal_nan=True)

@@ -40,7 +40,10 @@ def resize(rng: Rng) -> Iterator[Case]:
         variant = f"{name}-{mode}-{target}"
         yield single("Resize", variant, [x, None, *given], coordinate_transformation_mode=mode, **options)
     for mode in ["nearest", "linear", "cubic"]:
-        crop: dict[str, Any] = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
+        crop: dict[str, Any] = {
+            "coordinate_transformation_mode": "tf_crop_and_resize",
+            "extrapolation_value": 7.0,
+        }
         roi = floats(0, 0, -0.21, 0.3, 1, 1, 0.8, 1.13)
         yield single("Resize", f"{mode}-crop", [x, roi, None, ints(2, 3, 7, 9)], mode=mode, **crop)
         for policy in ["not_larger", "not_smaller"]:
@@ -48,11 +51,15 @@ def resize(rng: Rng) -> Iterator[Case]:
             yield single("Resize", f"{mode}-{policy}", [x, None, None, ints(9, 17)], mode=mode, **bound)
     for mode in ["nearest", "linear"]:
         yield single("Resize", f"{mode}-channels-last", [x, None, floats(1, 3, 0.5, 1)], mode=mode)
-        yield single("Resize", f"{mode}-volume", [noise(rng, 1, 2, 4, 5, 6), None, floats(1, 1, 2, 0.6, 3)], mode=mode)
+        yield single(
+            "Resize", f"{mode}-volume", [noise(rng, 1, 2, 4, 5, 6), None, floats(1, 1, 2, 0.6, 3)], mode=mode
+        )
         yield single("Resize", f"{mode}-11", [x, floats(), floats(), ints(2, 3, 5, 30)], mode=mode, opset=11)
         for scales in [(2, 2.5), (0.6, 0.3), (0.6, 1.5)]:
             for given in [floats(1, 1, *scales), Weight(floats(1, 1, *scales))]:
-                yield single("Resize", f"{mode}-10-{scales}-{type(given).__name__}", [x, given], mode=mode, opset=10)
+                yield single(
+                    "Resize", f"{mode}-10-{scales}-{type(given).__name__}", [x, given], mode=mode, opset=10
+                )
         yield single("Upsample", f"{mode}-7", [x], mode=mode, scales=[1.0, 1.0, 2.0, 1.5], opset=7)
         yield single("Upsample", f"{mode}-9", [x, floats(1, 1, 3, 2)], mode=mode, opset=9)
     old: dict[str, Any] = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "floor"}
@@ -61,7 +68,9 @@ def resize(rng: Rng) -> Iterator[Case]:
         pixels = rng.integers(0, 255, x.shape).astype(dtype)
         yield single("Resize", f"nearest-{dtype.__name__}", [pixels, None, floats(1, 1, 2, 1.5)])
         # We round, as the standard's evaluator does; ONNX Runtime truncates.
-        yield single("Resize", f"linear-{dtype.__name__}", [pixels, None, floats(1, 1, 2, 1.5)], mode="linear", atol=1)
+        yield single(
+            "Resize", f"linear-{dtype.__name__}", [pixels, None, floats(1, 1, 2, 1.5)], mode="linear", atol=1
+        )
 
 
 def sample(rng: Rng) -> Iterator[Case]:
@@ -78,7 +87,13 @@ def sample(rng: Rng) -> Iterator[Case]:
         theta = noise(rng, 2, len(size) - 2, len(size) - 1)
         yield single("AffineGrid", f"{len(size)}-{corners}", [theta, ints(*size)], align_corners=corners)
     operands = [noise(rng, 2, 4, 40, 19), noise(rng, 6, 2, 3, 2), noise(rng, 2, 24, 21, 18, scale=3)]
-    window: dict[str, Any] = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 2, 1], "group": 2, "offset_group": 2}
+    window: dict[str, Any] = {
+        "strides": [2, 1],
+        "dilations": [1, 2],
+        "pads": [1, 0, 2, 1],
+        "group": 2,
+        "offset_group": 2,
+    }
     yield single("DeformConv", "plain", operands, **window)
     yield single("DeformConv", "masked", [*operands, noise(rng, 6), noise(rng, 2, 12, 21, 18)], **window)
 
@@ -101,7 +116,13 @@ def detect(rng: Rng) -> Iterator[Case]:
         "good": [ints(100), floats(0.3), floats(0.5)],
     }
     for (name, given), centred in product(limits.items(), [0, 1]):
-        yield single("NonMaxSuppression", f"{name}-{centred}", [many, scores, *given], center_point_box=centred, opset=11)
+        yield single(
+            "NonMaxSuppression",
+            f"{name}-{centred}",
+            [many, scores, *given],
+            center_point_box=centred,
+            opset=11,
+        )
 
 
 def cases(rng: Rng) -> Iterator[Case]:

@@ -25,7 +25,9 @@ EQUATIONS: dict[str, list[tuple[int, ...]]] = {
 
 def cases(rng: Rng) -> Iterator[Case]:
     for equation, shapes in EQUATIONS.items():
-        yield single("Einsum", equation, [np.asarray(noise(rng, *shape)) for shape in shapes], equation=equation)
+        yield single(
+            "Einsum", equation, [np.asarray(noise(rng, *shape)) for shape in shapes], equation=equation
+        )
     yield single("Det", "batch", [noise(rng, 2, 3, 6, 6)], opset=11)
     for parts, inverse, axis, length in product([1, 2], [0, 1], [1, 2], [None, 4, 11]):
         operands = [noise(rng, 2, 6, 7, parts), None if length is None else np.array(length)]
@@ -33,7 +35,14 @@ def cases(rng: Rng) -> Iterator[Case]:
         yield single("DFT", f"{variant}-17", operands, opset=17, axis=axis, inverse=inverse, atol=1e-4)
         # ONNX Runtime, unlike the standard, does not drop the bins of an inverse that is too short for them.
         if parts == 1 + inverse and not (inverse and length):
-            yield single("DFT", f"{variant}-onesided", [*operands, np.array(axis)], inverse=inverse, onesided=1, atol=1e-4)
+            yield single(
+                "DFT",
+                f"{variant}-onesided",
+                [*operands, np.array(axis)],
+                inverse=inverse,
+                onesided=1,
+                atol=1e-4,
+            )
     for onesided, window in product([0, 1], [None, noise(rng, 20)]):
         operands = [noise(rng, 2, 100, 1), np.array(7), window, np.array(20)]
         yield single("STFT", f"{onesided}-{window is None}", operands, onesided=onesided, atol=1e-4)
