@@ -8,6 +8,9 @@ use crate::{Options, Report};
 /// The most that one rewrite may add to the weights of a graph that is going to run, beyond doubling them.
 const RUN_GROWTH_LIMIT: usize = 64 << 20;
 
+/// A rewrite may always add this much: a list of axes or sizes is no larger than the nodes that it saves.
+const FREE_BYTES: usize = 64;
+
 /// The target of an optimization, and its record so far.
 pub(crate) struct Context<'a> {
     pub(crate) options: &'a Options,
@@ -49,7 +52,12 @@ impl<'a> Context<'a> {
 
     /// Whether constants of `added` bytes may be computed from ones of `read` bytes, of which `freed` then go.
     pub(crate) fn can_afford(&self, added: usize, read: usize, freed: usize) -> bool {
-        added <= if self.is_export() { self.allowance + freed } else { RUN_GROWTH_LIMIT + 2 * read }
+        added
+            <= if self.is_export() {
+                FREE_BYTES.max(self.allowance + freed)
+            } else {
+                RUN_GROWTH_LIMIT + 2 * read
+            }
     }
 
     /// Accounts for constants that a rewrite added and freed.

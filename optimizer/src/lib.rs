@@ -5,6 +5,7 @@
 
 mod context;
 mod decompose;
+mod interface;
 mod lower;
 mod options;
 mod passes;
@@ -12,6 +13,7 @@ mod pipeline;
 mod report;
 mod rewrite;
 
+pub use interface::{cut, fix_dimension, fix_input_shape};
 pub use options::{Level, Options};
 pub use pipeline::{compile, optimize, pass_names};
 pub use report::{Change, Declined, Report};

@@ -45,7 +45,9 @@ pub fn compile(
         simplify(graph, &mut context)?;
         run_stages(graph, &[Stage::Fuse, Stage::Weights], &mut context)?;
     }
-    run_stages(graph, &[Stage::Lower, Stage::Layout, Stage::Epilogues, Stage::Finish], &mut context)?;
+    run_stages(graph, &[Stage::Lower, Stage::Layout], &mut context)?;
+    // A normalization over the channels is now over the last axis.
+    run_stages(graph, &[Stage::Fuse, Stage::Epilogues, Stage::Finish], &mut context)?;
     Ok(context.report.end(graph))
 }
 

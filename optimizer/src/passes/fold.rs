@@ -27,7 +27,7 @@ fn evaluate(found: &mut Match<'_, '_>) -> Option<Patch> {
         return None;
     }
     found.require(!node.is_random(), "its result is random")?;
-    found.require(node.op.kind().name() != "DequantizeLinear", "weights stay quantized")?;
+    found.require(node.op.kind() != OpKind::DequantizeLinear, "weights stay quantized")?;
     let Some(evaluator) = found.context.evaluator else { return found.decline("there is no evaluator") };
     let mut bytes = 0usize;
     for &value in &node.outputs {

@@ -1,11 +1,16 @@
 //! The table of passes.
 
+mod algebra;
+mod chains;
 mod dead_code;
 mod fold;
+mod fuse;
+mod layout;
 mod no_ops;
 mod regions;
 mod shapes;
 mod share;
+mod weights;
 
 use std::sync::LazyLock;
 
@@ -67,8 +72,15 @@ passes! {
     "fold", Extended, Simplify, rules(fold::rules);
     "shapes", Extended, Simplify, rules(shapes::rules);
     "regions", Extended, Simplify, rules(regions::rules);
+    "algebra", Extended, Simplify, rules(algebra::rules);
+    "chains", Extended, Simplify, rules(chains::rules);
     "duplicate-weights", Extended, Simplify, graph(share::constants);
     "common-subexpressions", Extended, Simplify, graph(share::nodes);
+    "fuse", All, Fuse, rules(fuse::rules);
+    "weights", Extended, Weights, rules(weights::rules);
+    "gemm", Extended, Weights, rules(weights::gemm_rules);
+    "layout", All, Layout, graph(layout::run);
+    "views", Extended, Finish, rules(chains::finishing_rules);
 
     "channels-last", All, Lower, rules(lower::channels_last::rules);
     "products", All, Epilogues, rules(lower::products::rules);

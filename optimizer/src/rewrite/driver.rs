@@ -132,12 +132,15 @@ impl<'a> Sweep<'a> {
         let mark = Mark { nodes: self.graph.node_table_len(), values: self.graph.value_table_len() };
         self.graph.set_origin(Some(self.graph.node(root).origin.clone()));
         let mut found = Match { graph: self.graph, context, root, bindings, reason: Cell::new(None) };
-        let outcome = (rule.rewrite)(&mut found).and_then(|patch| Some((vet(&found, &patch, mark)?, patch)));
+        let patch = (rule.rewrite)(&mut found);
+        let outcome = patch.and_then(|patch| Some((vet(&found, &patch, mark)?, found.constants(), patch)));
         let outcome = outcome.ok_or(found.reason.into_inner());
         self.graph.set_origin(None);
-        let outcome = outcome.map(|((added, freed), patch)| {
-            context.spend(added, freed);
+        let outcome = outcome.map(|(added, constants, patch)| {
             self.commit(&patch, mark);
+            let gone =
+                constants.iter().filter(|(value, _)| self.graph.definition(*value) == Definition::Removed);
+            context.spend(added, gone.map(|(_, bytes)| bytes).sum());
         });
         let added: Vec<_> = self.graph.nodes_since(mark.nodes).map(NodeRef::id).collect();
         for id in added.into_iter().rev() {
@@ -174,8 +177,8 @@ impl<'a> Sweep<'a> {
     }
 }
 
-/// Declines a patch that changes a type or a shape or does not suit the target. Gives the bytes it adds and frees.
-fn vet(found: &Match<'_, '_>, patch: &Patch, mark: Mark) -> Option<(usize, usize)> {
+/// Declines a patch that changes a type or a shape or does not suit the target. Gives the bytes that it adds.
+fn vet(found: &Match<'_, '_>, patch: &Patch, mark: Mark) -> Option<usize> {
     let graph = found.graph();
     for &(old, new) in &patch.0 {
         let (old, new) = (graph.fact(old), graph.fact(new));
@@ -191,11 +194,8 @@ fn vet(found: &Match<'_, '_>, patch: &Patch, mark: Mark) -> Option<(usize, usize
     let new_constants =
         graph.values_since(mark.values).filter(|&value| graph.definition(value) == Definition::Constant);
     let added = new_constants.filter_map(|value| graph.fact(value).constant()).map(bytes_of).sum();
-    if added == 0 {
-        return Some((0, 0));
-    }
     found.require_room(added)?;
-    Some((added, found.constant_bytes().1))
+    Some(added)
 }
 
 fn can_stand_for(new: &Fact, old: &Fact) -> bool {

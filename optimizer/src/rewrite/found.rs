@@ -137,15 +137,14 @@ impl Match<'_, '_> {
         nodes
     }
 
-    /// The bytes of the constants that the matched nodes read, and of those that nothing else does.
-    pub(super) fn constant_bytes(&self) -> (usize, usize) {
-        let (mut read, mut exclusive) = (0, 0);
-        for &value in self.nodes().iter().flat_map(|node| node.get().inputs.iter().flatten()) {
-            let bytes = self.tensor(value).map_or(0, bytes_of);
-            read += bytes;
-            exclusive += if self.graph.uses(value).len() == 1 { bytes } else { 0 };
-        }
-        (read, exclusive)
+    /// The constants that the matched nodes read, with their bytes.
+    pub(super) fn constants(&self) -> SmallVec<[(ValueId, usize); 4]> {
+        let operands = self.nodes().into_iter().flat_map(|node| node.get().inputs.iter().flatten());
+        let mut constants: SmallVec<[_; 4]> =
+            operands.filter_map(|&value| Some((value, bytes_of(self.tensor(value)?)))).collect();
+        constants.sort_unstable();
+        constants.dedup();
+        constants
     }
 }
 
@@ -171,7 +170,10 @@ impl Match<'_, '_> {
 
     /// Declines unless new constants of this size may take the place of those that the match reads.
     pub(crate) fn require_room(&self, bytes: usize) -> Option<()> {
-        let (read, freed) = self.constant_bytes();
+        let constants = self.constants();
+        let read = constants.iter().map(|(_, bytes)| bytes).sum();
+        let exclusive = constants.iter().filter(|(value, _)| self.graph.uses(*value).len() == 1);
+        let freed = exclusive.map(|(_, bytes)| bytes).sum();
         let fits = self.context.can_afford(bytes, read, freed);
         self.require(fits, format_args!("it would add {bytes} bytes of constants"))
     }

@@ -9,7 +9,7 @@ mod found;
 mod pattern;
 
 pub(crate) use driver::{apply_rules, for_each_graph, remove_if_dead};
-pub(crate) use found::{Match, Operand};
+pub(crate) use found::Match;
 pub(crate) use pattern::{Pattern, any, constant, either, node_of, node_where, number, op, product};
 use sardonyx_ir::ValueId;
 use smallvec::SmallVec;
