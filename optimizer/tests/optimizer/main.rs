@@ -1,0 +1,5 @@
+//! Tests of the optimizer.
+
+mod api;
+mod cases;
+mod compare;
