@@ -72,7 +72,7 @@ impl Profile {
             shapes: format!("{} -> {}", described.join(", "), results.join(", ")),
             start,
             duration,
-            flops: 2 * step.op.rules().multiply_adds(&lengths, result),
+            flops: 2 * step.op.multiply_adds(&lengths, result),
             bytes: if kernel.view_of().is_some() { 0 } else { bytes as u64 },
         });
     }

@@ -5,6 +5,7 @@
 
 mod attribute;
 mod axes;
+mod cost;
 mod declare;
 mod draft;
 mod kind;
@@ -101,12 +102,6 @@ pub trait Operator {
     /// Adds simpler nodes that compute the same, and returns a value for each of the node's outputs.
     fn decompose(&self, _graph: &mut Graph, node: &Node) -> Result<Vec<ValueId>> {
         Err(crate::error!(Unsupported, "{} cannot be written with simpler operators", node.op.kind()))
-    }
-
-    /// The multiply-adds of a product, convolution or attention computed directly, given the shapes of its operands
-    /// (empty for those left out) and of its first result. Other operators count none.
-    fn multiply_adds(&self, _operands: &[crate::Lengths], _result: &[usize]) -> u64 {
-        0
     }
 
     /// Whether two runs on the same operands may differ.
