@@ -53,7 +53,7 @@ fn outputs_go_to_the_callers_buffers() {
     let outputs = session.run_into(x(), buffers, &RunOptions::new().outputs(["sum"])).unwrap();
     assert_eq!((sum, square, same), ([0., 2., 0., 4.], array![[1., 2.], [3., 4.]], [1., -2., 3., -4.]));
     assert_eq!(elements(&outputs, "sum"), sum);
-    assert_eq!(session.memory().buffers, 3 * 16, "only intermediate results have buffers");
+    assert_eq!(session.memory().buffers, 2 * 16, "only intermediate results have buffers");
 
     let error =
         session.run_into(x(), [("square", TensorViewMut::new(&[4], &mut sum).unwrap())], &RunOptions::new());
