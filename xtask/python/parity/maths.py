@@ -49,7 +49,9 @@ def elementwise(rng: Rng) -> Iterator[Case]:
 def reductions(rng: Rng) -> Iterator[Case]:
     for k, (shape, axes) in enumerate(REDUCED):
         for kind in ["Sum", "Mean", "Max", "Min", "L1", "L2", "LogSumExp"]:
-            yield single(f"Reduce{kind}", f"{k}", [noise(rng, *shape) + 1, Weight(np.array(axes))], keepdims=k % 2)
+            yield single(
+                f"Reduce{kind}", f"{k}", [noise(rng, *shape) + 1, Weight(np.array(axes))], keepdims=k % 2
+            )
         x, axis = numbers(rng, "int32", shape), axes[0]
         yield single("ReduceSum", f"int32_{k}", [x, Weight(np.array(axes))])
         yield single("CumSum", f"{k}", [x, Weight(np.array(axis))], exclusive=k % 2, reverse=k // 2 % 2)

@@ -1,4 +1,4 @@
-"""Quantized operators. Integer sums are exact; a result that is rounded again may fall on the other side of a tie."""
+"""Quantized operators. Integer sums are exact; requantized ones may fall on the other side of a tie."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -53,7 +53,9 @@ def conversions(rng: Rng) -> Iterator[Case]:
         for domain in ["", MICROSOFT][: 1 if "block_size" in attributes else 2]:
             name, given = f"{layout}_{dtype}", parameters(rng, dtype, 0.01, *each)
             yield single("QuantizeLinear", name, [noise(rng, *shape), *given], domain=domain, **attributes)
-            yield single("DequantizeLinear", name, [levels(rng, dtype, *shape), *given], domain=domain, **attributes)
+            yield single(
+                "DequantizeLinear", name, [levels(rng, dtype, *shape), *given], domain=domain, **attributes
+            )
     for offset in [-9, 0, 9]:
         yield single("DynamicQuantizeLinear", f"{offset}", [noise(rng, *shape) + offset], outputs=3)
 
@@ -63,28 +65,40 @@ def products(rng: Rng) -> Iterator[Case]:
         name = f"{dtype}_{len(columns)}_{stored}"
         a, values = levels(rng, "uint8", 2, 7, 600), weights(rng, dtype, 600, 21)
         b = Weight(values) if stored else values
-        (a_scale, a_zero), (b_scale, b_zero) = parameters(rng, "uint8", 0.01), parameters(rng, dtype, 0.01, *columns)
+        (a_scale, a_zero), (b_scale, b_zero) = (
+            parameters(rng, "uint8", 0.01),
+            parameters(rng, dtype, 0.01, *columns),
+        )
         result, bias = parameters(rng, "uint8", 0.3), Weight(noise(rng, 21))
         yield single("MatMulInteger", name, [a, b, a_zero, b_zero])
         yield single("QLinearMatMul", name, [a, a_scale, a_zero, b, b_scale, b_zero, *result], atol=1)
-        for form, rest in {"full": [b_zero, bias], "bare": [None, None]}.items():
+        forms: dict[str, list[Operand]] = {"full": [b_zero, bias], "bare": [None, None]}
+        for form, rest in forms.items():
             operands = [a, b, a_scale, b_scale, a_zero if form == "full" else None, *rest]
             yield single("MatMulIntegerToFloat", f"{name}_{form}", operands, domain=MICROSOFT)
             operands = [noise(rng, 2, 7, 600), b, b_scale, *rest]
             yield single("DynamicQuantizeMatMul", f"{name}_{form}", operands, domain=MICROSOFT)
     for left, right in [((2, 1, 5, 300), (3, 300, 4)), ((300,), (2, 300, 4)), ((2, 5, 300), (300,))]:
-        yield single("MatMulInteger", f"{left}_{right}", [levels(rng, "uint8", *left), levels(rng, "uint8", *right)])
+        yield single(
+            "MatMulInteger", f"{left}_{right}", [levels(rng, "uint8", *left), levels(rng, "uint8", *right)]
+        )
 
 
 def gemms(rng: Rng) -> Iterator[Case]:
     for dtype, trans_a, trans_b, quantized in product(BYTES, [0, 1], [0, 1], [False, True]):
         a, b = levels(rng, dtype, 5, 40), weights(rng, dtype, 40, 9)
         bias = Weight(levels(rng, "int16", 9).astype(np.int32)) if trans_a == trans_b else None
-        operands = [a.T.copy() if trans_a else a, *parameters(rng, dtype, 0.01), Weight(b.T.copy() if trans_b else b)]
+        operands = [
+            a.T.copy() if trans_a else a,
+            *parameters(rng, dtype, 0.01),
+            Weight(b.T.copy() if trans_b else b),
+        ]
         operands += [*parameters(rng, dtype, 0.01, *[9][:trans_b]), bias]
         operands += parameters(rng, dtype, 0.1) if quantized else []
         name, atol = f"{dtype}_{trans_a}_{trans_b}_{quantized}", 1 if quantized else Case.atol
-        yield single("QGemm", name, operands, domain=MICROSOFT, atol=atol, alpha=0.7, transA=trans_a, transB=trans_b)
+        yield single(
+            "QGemm", name, operands, domain=MICROSOFT, atol=atol, alpha=0.7, transA=trans_a, transB=trans_b
+        )
 
 
 def convolutions(rng: Rng) -> Iterator[Case]:
@@ -105,8 +119,12 @@ def quantized_forms(rng: Rng) -> Iterator[Case]:
         def tensor(*shape: int, dtype: str = dtype) -> list[Operand]:
             return [levels(rng, dtype, *shape), *parameters(rng, dtype, 0.02)]
 
-        def case(operator: str, variant: str, operands: list[Operand], dtype: str = dtype, **rest: Any) -> Case:
-            return single(f"QLinear{operator}", f"{dtype}_{variant}", operands, domain=MICROSOFT, atol=1, **rest)
+        def case(
+            operator: str, variant: str, operands: list[Operand], dtype: str = dtype, **rest: Any
+        ) -> Case:
+            return single(
+                f"QLinear{operator}", f"{dtype}_{variant}", operands, domain=MICROSOFT, atol=1, **rest
+            )
 
         result = parameters(rng, dtype, 0.03)
         for operator, operands, attributes in [
@@ -116,8 +134,10 @@ def quantized_forms(rng: Rng) -> Iterator[Case]:
             ("LeakyRelu", [*tensor(300), *result], {"alpha": 0.2}),
         ]:
             yield case(operator, "plain", operands, dtype, **attributes)
-            bare = [None if k % 3 == 2 or k == len(operands) - 1 else x for k, x in enumerate(operands)]
-            yield case(operator, "no_zero_points", bare, dtype, **attributes)
+            # ONNX Runtime needs the zero points of two operands, whatever its schemas say.
+            if len(operands) == 5:
+                bare = [*operands[:2], None, operands[3], None]
+                yield case(operator, "no_zero_points", bare, dtype, **attributes)
         yield case("Concat", "three", [*result, *tensor(2, 3), *tensor(2, 5), *tensor(2, 1)], axis=-1)
         for last in [0, 1]:
             image = [*tensor(2, 6, 7, 8), *parameters(rng, dtype, 0.01)]
@@ -126,7 +146,14 @@ def quantized_forms(rng: Rng) -> Iterator[Case]:
                 window: dict[str, Any] = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 0]}
                 window |= {"channels_last": last, "ceil_mode": ceil, "count_include_pad": include}
                 yield case("AveragePool", f"{last}_{ceil}_{include}", image, **window)
-            yield case("AveragePool", f"{last}_same", image, kernel_shape=[2, 3], auto_pad="SAME_UPPER", channels_last=last)
+            yield case(
+                "AveragePool",
+                f"{last}_same",
+                image,
+                kernel_shape=[2, 3],
+                auto_pad="SAME_UPPER",
+                channels_last=last,
+            )
 
 
 def cases(rng: Rng) -> Iterator[Case]:
