@@ -33,7 +33,9 @@ fn softmax(cpu: &Cpu, axis: i64, is_log: bool, inputs: Inputs<'_>, outputs: &mut
         let largest = x.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         y.iter_mut().zip(x).for_each(|(y, x)| *y = (x - largest).exp());
         let sum: f64 = y.iter().sum();
-        let log_sum = sum.ln();
+        // Close to one, the sum has rounded away most digits of the smaller terms.
+        let log_sum =
+            if sum < 1.5 { y.iter().filter(|&&term| term < 1.0).sum::<f64>().ln_1p() } else { sum.ln() };
         y.iter_mut().zip(x).for_each(|(y, x)| *y = if is_log { x - largest - log_sum } else { *y / sum });
     };
     as_rows(cpu, &[axis], inputs, outputs, |x, y, len| map_rows(cpu, x, y, len, row))

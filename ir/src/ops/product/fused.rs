@@ -1,6 +1,6 @@
 //! The products and convolutions that ONNX Runtime's optimizer writes into models.
 
-use super::number_type;
+use super::{number_type, scaled};
 use crate::Lengths;
 use crate::ops::prelude::*;
 
@@ -56,11 +56,7 @@ impl Operator for FusedMatMul {
             *factor = graph.apply(Transpose::new(&order), [*factor])?;
         }
         let product = graph.apply(MatMul, factors)?;
-        if self.alpha == 1.0 {
-            return Ok(vec![product]);
-        }
-        let alpha = graph.scalar(graph.dtype(product)?, self.alpha.into())?;
-        Ok(vec![graph.apply(Mul, [product, alpha])?])
+        Ok(vec![scaled(graph, product, self.alpha)?])
     }
 }
 

@@ -55,10 +55,59 @@ impl Operator for MatMul {
     }
 }
 
+/// `value`, times a factor unless that is one.
+fn scaled(graph: &mut Graph, value: ValueId, factor: f32) -> Result<ValueId> {
+    if factor == 1.0 {
+        return Ok(value);
+    }
+    let dtype = graph.dtype(value)?;
+    ensure!(
+        dtype.is_float() || factor.fract() == 0.0,
+        Unsupported,
+        "cannot scale a batch of {dtype} products by {factor}"
+    );
+    let factor = graph.scalar(dtype, factor.into())?;
+    graph.apply(Mul, [value, factor])
+}
+
+impl Gemm {
+    /// From opset 29, `A` may have any rank. As a [`MatMul`], that can be exported at every opset.
+    fn of_any_rank(&self, draft: &mut Draft<'_>) -> Result<ValueId> {
+        let mut factors = [draft.required(0)?, draft.required(1)?];
+        let graph = &mut *draft.graph;
+        let b = graph.fact(factors[1]);
+        ensure!(b.rank().is_none_or(|rank| rank == 2), "input 1 is {b}, but must have rank 2");
+        if self.transA
+            && let rank @ 2.. = graph.dims(factors[0])?.len()
+        {
+            let order: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
+            factors[0] = graph.apply(Transpose::new(&order), [factors[0]])?;
+        }
+        if self.transB {
+            factors[1] = graph.apply(Transpose::new(&[1, 0]), [factors[1]])?;
+        }
+        let product = graph.apply(MatMul, factors)?;
+        let product = scaled(graph, product, self.alpha)?;
+        let Some(&Some(term)) = draft.inputs.get(2).filter(|_| self.beta != 0.0) else { return Ok(product) };
+        if let (Some(dims), Some(shape)) = (graph.fact(term).dims(), graph.fact(product).dims()) {
+            check_broadcasts_to("input C", dims, shape)?;
+        }
+        let term = scaled(graph, term, self.beta)?;
+        graph.apply(Add, [product, term])
+    }
+}
+
 impl Operator for Gemm {
     fn upgrade(draft: &mut Draft<'_>) -> Result<()> {
         if draft.opset < 7 {
             draft.take::<bool>("broadcast")?;
+        }
+        if draft.opset >= 29 && draft.graph.fact(draft.required(0)?).rank() != Some(2) {
+            let gemm = draft.take::<Self>("")?.unwrap_or_default();
+            if let Some(name) = draft.attributes.keys().next() {
+                bail!(Model, "Gemm has no attribute `{name}`");
+            }
+            draft.replacement = Some(vec![gemm.of_any_rank(draft)?]);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Softmax and its logarithm.
 
-use super::reduce::{fold, sums};
+use super::reduce::{fold, sum_of, sums};
 use super::{check_rows, load_at};
 use crate::Cpu;
 use crate::math::{Floats, in_steps};
@@ -36,7 +36,7 @@ fn run(cpu: &Cpu, input: &[f32], output: &mut [f32], row_len: usize, logarithm: 
                 unsafe {
                     let (largest, total) = exponentiate(s, input.as_ptr(), to, row_len);
                     if logarithm {
-                        let shift = total.ln();
+                        let shift = log_of_sum(s, std::slice::from_raw_parts_mut(to, row_len), total);
                         in_steps!(S, 2, row_len, |at, count, N| {
                             (load_at::<S, N>(s, input, at, count) - largest - shift).store(to.add(at), count)
                         });
@@ -50,6 +50,19 @@ fn run(cpu: &Cpu, input: &[f32], output: &mut [f32], row_len: usize, logarithm: 
             }
         }));
     });
+}
+
+/// The logarithm of `total`, the sum of `terms`, of which the largest is one. It may overwrite that term.
+#[inline(always)]
+fn log_of_sum<S: Simd>(s: S, terms: &mut [f32], total: f32) -> f32 {
+    // Close to one, the sum has rounded away most digits of the other terms.
+    if total < 1.0625
+        && let Some(largest) = terms.iter_mut().find(|term| **term > 0.5)
+    {
+        *largest = 0.0;
+        return sum_of(s, terms).ln_1p();
+    }
+    total.ln()
 }
 
 /// Writes `exp(x - largest)` for each value, and returns the largest value and the sum of what was written.
