@@ -30,10 +30,10 @@ pub(super) fn output_fact(inferred: &Fact, declared: Option<&Fact>) -> Fact {
     fact
 }
 
-/// A region that never runs may have shapes that no two tools infer alike, so what its author declared stays.
+/// A region that never runs may have shapes that no two tools infer alike, so only its author's are declared.
 pub(super) fn region_output_fact(inferred: &Fact, declared: Option<&Fact>) -> Fact {
     let mut fact = inferred.without_contents();
-    fact.shape = declared.unwrap_or(inferred).shape.clone();
+    fact.shape = declared.and_then(|declared| declared.shape.clone());
     fact
 }
 
