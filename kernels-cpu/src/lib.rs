@@ -26,6 +26,8 @@ mod product;
 mod window;
 
 // Attention and recurrence.
+mod attention;
+mod recurrent;
 
 // Images and signals.
 mod algebra;
@@ -60,6 +62,8 @@ fn register(table: &mut table::Table) {
     window::register(table);
 
     // Attention and recurrence.
+    attention::register(table);
+    recurrent::register(table);
 
     // Images and signals.
     algebra::register(table);

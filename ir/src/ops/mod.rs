@@ -43,6 +43,10 @@ mod window;
 pub use {lowered::*, normalize::*, product::*, window::*};
 
 // Attention and recurrence.
+mod attention;
+mod recurrent;
+pub use attention::*;
+pub use recurrent::*;
 
 // Images and signals.
 mod algebra;

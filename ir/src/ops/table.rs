@@ -49,6 +49,9 @@ operators! {
     Product ChannelsLastConv ChannelsLastConvTranspose ChannelsLastPool Chain
 
     // Attention and recurrence.
+    Attention FusedAttention RotaryEmbedding RNN GRU LSTM
+    MsAttention QAttention MultiHeadAttention GroupQueryAttention MsRotaryEmbedding DynamicQuantizeLSTM
+    SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization EmbedLayerNormalization
 
     // Images and signals.
     Resize Upsample GridSample AffineGrid DeformConv RoiAlign MaxRoiPool NonMaxSuppression

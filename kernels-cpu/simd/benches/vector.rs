@@ -179,6 +179,7 @@ fn attention(criterion: &mut Criterion) {
             mask: ["padded", "triangle"].contains(&masking).then_some(mask),
             causal_offset: (masking == "causal").then_some(0),
             zero_masked_rows: false,
+            zero_nan_rows: false,
         };
         let layout = if queries == 1 { Strides::heads_first } else { Strides::positions_first };
         let operand = |heads, positions| Heads {

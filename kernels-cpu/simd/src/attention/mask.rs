@@ -43,8 +43,9 @@ impl Mask<'_> {
         self.strides.check("mask", rows, if self.key_stride == 0 { keys.min(1) } else { keys }, len);
     }
 
+    /// What is added to the score of `key`, in the row that starts at `row`.
     #[inline(always)]
-    pub(super) fn term(&self, row: usize, key: usize) -> f32 {
+    pub fn term(&self, row: usize, key: usize) -> f32 {
         match self.values {
             MaskValues::Additive(values) => values[row + key * self.key_stride],
             MaskValues::Boolean(values) => term(values[row + key * self.key_stride]),

@@ -76,6 +76,8 @@ pub struct Attention<'a> {
     pub causal_offset: Option<isize>,
     /// Whether a query whose scores are all negative infinity gives zeros, and not NaN.
     pub zero_masked_rows: bool,
+    /// Whether a query whose softmax is NaN for another reason gives zeros.
+    pub zero_nan_rows: bool,
 }
 
 impl Attention<'_> {

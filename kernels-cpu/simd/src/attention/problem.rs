@@ -8,8 +8,9 @@ use crate::pool::Disjoint;
 use crate::simd::Simd;
 
 impl Strides {
+    /// Where the vector of a head at a position starts.
     #[inline(always)]
-    fn offset(self, batch: usize, head: usize, position: usize) -> usize {
+    pub fn offset(self, batch: usize, head: usize, position: usize) -> usize {
         batch * self.batch + head * self.head + position * self.position
     }
 
@@ -167,6 +168,7 @@ impl<'a> Problem<'a> {
     #[inline(always)]
     pub(super) fn finish<S: Simd>(&self, values: Floats<S, 1>, total: Floats<S, 1>) -> Floats<S, 1> {
         let empty = if self.spec.zero_masked_rows || self.spec.keys == 0 { 0.0 } else { f32::NAN };
-        total.constant(empty).when(total.eq(0.0), values / total)
+        let result = total.constant(empty).when(total.eq(0.0), values / total);
+        if self.spec.zero_nan_rows { result.when(total.eq(total), 0.0) } else { result }
     }
 }

@@ -60,7 +60,7 @@ prop_compose! {
         zero_masked_rows: bool,
     ) -> Attention<'static> {
         let (heads, scale, mask) = (kv_heads * group, 0.7, None);
-        Attention { batch, heads, kv_heads, queries, keys, head_size, value_size, scale, soft_cap, mask, causal_offset, zero_masked_rows }
+        Attention { batch, heads, kv_heads, queries, keys, head_size, value_size, scale, soft_cap, mask, causal_offset, zero_masked_rows, zero_nan_rows: false }
     }
 }
 
@@ -130,6 +130,7 @@ fn run_tiny(queries: usize, key: &[f32], output: Heads<&mut [f32]>) {
         mask: None,
         causal_offset: None,
         zero_masked_rows: true,
+        zero_nan_rows: false,
     };
     let heads = |values| Heads { values, strides: Strides::heads_first(1, 2, 1) };
     spec.run(all_cpus().next().unwrap(), heads(&[1.0; 20][..]), heads(key), heads(&[1.0; 2]), output);
