@@ -42,7 +42,10 @@ impl<'a> Operand<'a> {
     }
 
     fn starting_at(&self, item: usize) -> Heads<&'a [f32]> {
-        Heads { values: self.values.get(item * self.strides.batch..).unwrap_or_default(), strides: self.strides }
+        Heads {
+            values: self.values.get(item * self.strides.batch..).unwrap_or_default(),
+            strides: self.strides,
+        }
     }
 }
 
@@ -75,12 +78,15 @@ impl Task<'_> {
         let strides = layout(heads, queries, value_size);
         let [left, right] = op.scoring.reach();
         let integers = self.mask.filter(|mask| mask.dtype().is_integer());
-        let converted = integers.map(|mask| Tensor::from_f64s(DType::F32, mask.shape(), &mask.to_f64s()?)).transpose()?;
+        let converted =
+            integers.map(|mask| Tensor::from_f64s(DType::F32, mask.shape(), &mask.to_f64s()?)).transpose()?;
         let mask = converted.as_ref().or(self.mask);
         let mask_end = self.mask.and_then(|mask| mask.shape().last().copied()).filter(|_| op.short_mask);
 
         let batch = batch / self.extents.len();
-        for (item, (extent, values)) in self.extents.iter().zip(output.chunks_mut(batch * strides.batch)).enumerate() {
+        for (item, (extent, values)) in
+            self.extents.iter().zip(output.chunks_mut(batch * strides.batch)).enumerate()
+        {
             let keys = mask_end.map_or(extent.keys, |end| end.min(extent.keys));
             let mut spec = Attention {
                 batch,
@@ -97,10 +103,17 @@ impl Task<'_> {
                 zero_masked_rows: op.masked_rows != MaskedRows::Nan,
                 zero_nan_rows: op.masked_rows == MaskedRows::Guarded,
             };
-            let first_key = left.map(|left| extent.offset - left as isize).filter(|first| first + queries as isize > 1);
+            let first_key =
+                left.map(|left| extent.offset - left as isize).filter(|first| first + queries as isize > 1);
             let window = first_key.map(|first| windowed(&spec, first)).transpose()?;
             spec.mask = window.as_ref().map(|window| mask_of(window, 0)).transpose()?.or(spec.mask);
-            spec.run(cpu, query.starting_at(item), key.starting_at(item), value.starting_at(item), Heads { values, strides });
+            spec.run(
+                cpu,
+                query.starting_at(item),
+                key.starting_at(item),
+                value.starting_at(item),
+                Heads { values, strides },
+            );
         }
         Ok(())
     }

@@ -17,7 +17,8 @@ pub(super) fn extend<'a>(
     present: &'a mut Tensor,
 ) -> Result<Operand<'a>> {
     let ([batch, heads, positions, size], capacity) = (new.sizes, present.shape()[2]);
-    let (past_len, past) = (past.map_or(0, |past| past.shape()[2]) * size, past.map_or(Ok(&[][..]), Tensor::as_slice)?);
+    let (past_len, past) =
+        (past.map_or(0, |past| past.shape()[2]) * size, past.map_or(Ok(&[][..]), Tensor::as_slice)?);
     let (head_len, values) = (capacity * size, present.as_mut_slice()?);
     cpu.pool.for_each_rows(values, head_len, head_len, |first, part| {
         for (index, head) in (first..).zip(part.chunks_exact_mut(head_len)) {

@@ -28,14 +28,18 @@ impl Compute for ops::FusedAttention {
             }
         }
         let unpadded = |length: i64| {
-            ensure!((0..=keys as i64).contains(&length), "`nonpad_kv_seqlen` holds {length}, but there are {keys} keys");
+            ensure!(
+                (0..=keys as i64).contains(&length),
+                "`nonpad_kv_seqlen` holds {length}, but there are {keys} keys"
+            );
             Ok(Extent { keys: length as usize, offset: length as isize - queries as isize })
         };
         let extents: SmallVec<[_; 1]> = match inputs.optional(6) {
             Some(lengths) => lengths.to_i64s()?.into_iter().map(unpadded).collect::<Result<_>>()?,
             None => smallvec![Extent { keys, offset: cached as isize }],
         };
-        Task { op: self, operands, mask: inputs.optional(3), extents: &extents }.run(cpu, outputs.slice(0)?)?;
+        Task { op: self, operands, mask: inputs.optional(3), extents: &extents }
+            .run(cpu, outputs.slice(0)?)?;
         for (index, present) in (1..).zip(presents) {
             present.into_iter().for_each(|present| outputs.set(index, present));
         }

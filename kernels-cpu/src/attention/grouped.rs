@@ -26,7 +26,8 @@ impl Compute for ops::GroupQueryAttention {
         let operand = |index| Operand::of(&op, index, inputs.optional(index).unwrap_or(query));
         let mut operands = [operand(0)?, operand(1)?, operand(2)?];
         let [batch, _, queries, size] = operands[0].sizes;
-        let (total, cached) = (inputs.tensor(6)?.to_i64()? as usize, inputs.optional(3).map_or(0, |past| past.shape()[2]));
+        let (total, cached) =
+            (inputs.tensor(6)?.to_i64()? as usize, inputs.optional(3).map_or(0, |past| past.shape()[2]));
         let extents = extents(inputs, queries, total, cached)?;
 
         let mut rotated = [Vec::new(), Vec::new()];
@@ -49,7 +50,8 @@ impl Compute for ops::GroupQueryAttention {
             let kept = |item: usize| extents[item].offset as usize;
             operands[index] = extend(cpu, inputs.optional(index + 2), &kept, operands[index], present)?;
         }
-        Task { op: &op, operands, mask: inputs.optional(10), extents: &extents }.run(cpu, outputs.slice(0)?)?;
+        Task { op: &op, operands, mask: inputs.optional(10), extents: &extents }
+            .run(cpu, outputs.slice(0)?)?;
         (1..).zip(presents).for_each(|(index, present)| outputs.set(index, present));
         Ok(())
     }

@@ -31,7 +31,8 @@ impl<'a> Angles<'a> {
     }
 
     fn rotate(&self, cpu: &Cpu, token: usize, head_size: usize, input: &[f32], output: &mut [f32]) {
-        let [cos, sin] = self.tables.map(|table| &table[self.rows[token] as usize * self.pairs..][..self.pairs]);
+        let [cos, sin] =
+            self.tables.map(|table| &table[self.rows[token] as usize * self.pairs..][..self.pairs]);
         Rotary { head_size, interleaved: self.interleaved }.apply(cpu.isa, input, cos, sin, output);
     }
 
@@ -40,7 +41,8 @@ impl<'a> Angles<'a> {
         let [_, heads, positions, size] = x.sizes;
         cpu.pool.for_each_rows(output, size, 2 * size, |first, part| {
             for (index, output) in (first..).zip(part.chunks_exact_mut(size)) {
-                let (item, head, position) = (index / positions / heads, index / positions % heads, index % positions);
+                let (item, head, position) =
+                    (index / positions / heads, index / positions % heads, index % positions);
                 self.rotate(cpu, item * positions + position, size, x.vector(item, head, position), output);
             }
         });
@@ -52,7 +54,11 @@ impl Compute for ops::RotaryEmbedding {
         let (x, cos, output) = (inputs.tensor(0)?, inputs.tensor(1)?, outputs.slice(0)?);
         let (shape, values) = (x.shape(), x.as_slice()?);
         let ids = inputs.optional(3).map(Tensor::to_i64s).transpose()?;
-        let rows = token_ids(inputs.optional(3).unwrap_or(cos).shape(), ids.as_deref(), [shape[0], shape[x.rank() - 2]]);
+        let rows = token_ids(
+            inputs.optional(3).unwrap_or(cos).shape(),
+            ids.as_deref(),
+            [shape[0], shape[x.rank() - 2]],
+        );
         let angles = Angles::new(cos, inputs.tensor(2)?, rows, self.interleaved)?;
         if let &[batch, heads, positions, size] = shape {
             angles.rotate_heads(cpu, Operand::heads_first(values, [batch, heads, positions, size]), output);

@@ -73,14 +73,26 @@ impl<T: Real> Cell<'_, T> {
     }
 
     /// Advances the items that are `live`. `gates` holds the projected inputs, and is overwritten.
-    pub(super) fn step(&self, gates: &mut [T], state: &mut State<T>, live: impl Iterator<Item = usize> + Clone) {
+    pub(super) fn step(
+        &self,
+        gates: &mut [T],
+        state: &mut State<T>,
+        live: impl Iterator<Item = usize> + Clone,
+    ) {
         let Self { cpu, size, weights, .. } = *self;
         let State { hidden, memory, product, scratch } = state;
         let (batch, width) = (hidden.len() / size, self.kind.gates() * size);
         let span = |item: usize, width: usize| item * width..(item + 1) * width;
         let direct = if weights.candidate.is_some() { 2 * size } else { width };
         let source = if self.kind.is_quantized() { round_to_bytes(hidden, scratch) } else { &hidden[..] };
-        T::multiply(cpu, batch, source, &weights.state, self.state_bias.map(|bias| &bias[..direct]), &mut product[..batch * direct]);
+        T::multiply(
+            cpu,
+            batch,
+            source,
+            &weights.state,
+            self.state_bias.map(|bias| &bias[..direct]),
+            &mut product[..batch * direct],
+        );
 
         for item in live.clone() {
             let (gates, product) = (&mut gates[span(item, width)], &product[span(item, direct)]);
@@ -99,16 +111,27 @@ impl<T: Real> Cell<'_, T> {
                     add(switches, product);
                     self.activate(0, switches);
                     if linear_before_reset {
-                        update(candidate, &switches[size..], &product[2 * size..], |x, reset, h| x + reset * h);
+                        update(candidate, &switches[size..], &product[2 * size..], |x, reset, h| {
+                            x + reset * h
+                        });
                         self.blend(gates, hidden);
                     } else {
-                        update(&mut scratch[span(item, size)], &switches[size..], hidden, |_, reset, h| reset * h);
+                        update(&mut scratch[span(item, size)], &switches[size..], hidden, |_, reset, h| {
+                            reset * h
+                        });
                     }
                 }
             }
         }
         if let Some(candidate) = &weights.candidate {
-            T::multiply(cpu, batch, scratch, candidate, self.state_bias.map(|bias| &bias[direct..]), &mut product[..batch * size]);
+            T::multiply(
+                cpu,
+                batch,
+                scratch,
+                candidate,
+                self.state_bias.map(|bias| &bias[direct..]),
+                &mut product[..batch * size],
+            );
             for item in live {
                 let gates = &mut gates[span(item, width)];
                 add(&mut gates[direct..], &product[span(item, size)]);

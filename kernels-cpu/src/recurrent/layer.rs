@@ -83,7 +83,9 @@ impl<T: Real> Layer<T> {
 
     fn sequences<'a>(&self, inputs: Inputs<'a>, size: usize) -> Result<Sequences<'a, T>> {
         let (tensor, mut x) = (inputs.tensor(0)?, Cow::Borrowed(inputs.slice::<T>(0)?));
-        let &[mut steps, mut batch, features] = tensor.shape() else { bail!("the input is {tensor}, but must have rank 3") };
+        let &[mut steps, mut batch, features] = tensor.shape() else {
+            bail!("the input is {tensor}, but must have rank 3")
+        };
         if self.recurrence.layout {
             (steps, batch) = (batch, steps);
             let row = |index: usize| &x[(index % batch * steps + index / batch) * features..][..features];
@@ -93,7 +95,10 @@ impl<T: Real> Layer<T> {
             x = round_to_bytes(&x, &mut zeros(x.len())?).to_vec().into();
         }
         let length = |length: i64| {
-            ensure!((0..=steps as i64).contains(&length), "`sequence_lens` holds {length}, but there are {steps} steps");
+            ensure!(
+                (0..=steps as i64).contains(&length),
+                "`sequence_lens` holds {length}, but there are {steps} steps"
+            );
             Ok(length as usize)
         };
         let lengths = match inputs.optional(4) {
@@ -103,10 +108,19 @@ impl<T: Real> Layer<T> {
         Ok(Sequences { inputs, x, steps, size, lengths })
     }
 
-    fn walk(&self, cpu: &Cpu, sequences: &Sequences<'_, T>, direction: usize, weights: &Weights<T>) -> Result<Outcome<T>> {
+    fn walk(
+        &self,
+        cpu: &Cpu,
+        sequences: &Sequences<'_, T>,
+        direction: usize,
+        weights: &Weights<T>,
+    ) -> Result<Outcome<T>> {
         let Sequences { inputs, steps, size, ref x, ref lengths } = *sequences;
-        let (batch, directions, width) = (lengths.len(), self.recurrence.directions(), self.kind.gates() * size);
-        let part = |index, len: usize| Result::<_>::Ok(inputs.optional_slice::<T>(index)?.map(|all| &all[direction * len..][..len]));
+        let (batch, directions, width) =
+            (lengths.len(), self.recurrence.directions(), self.kind.gates() * size);
+        let part = |index, len: usize| {
+            Result::<_>::Ok(inputs.optional_slice::<T>(index)?.map(|all| &all[direction * len..][..len]))
+        };
         let (input_bias, state_bias) = part(3, 2 * width)?.map(|bias| bias.split_at(width)).unzip();
         let cell = Cell {
             cpu,
@@ -121,14 +135,25 @@ impl<T: Real> Layer<T> {
         let initial = |index| {
             let (mut state, given) = (zeros(batch * size)?, inputs.optional_slice::<T>(index)?);
             // ONNX Runtime gives zeros as the last state of an empty sequence.
-            for (item, row) in state.chunks_exact_mut(size).enumerate().filter(|(item, _)| lengths[*item] > 0) {
-                let place = if self.recurrence.layout { item * directions + direction } else { direction * batch + item };
+            for (item, row) in state.chunks_exact_mut(size).enumerate().filter(|(item, _)| lengths[*item] > 0)
+            {
+                let place = if self.recurrence.layout {
+                    item * directions + direction
+                } else {
+                    direction * batch + item
+                };
                 given.inspect(|given| row.copy_from_slice(&given[place * size..][..size]));
             }
             Result::<_>::Ok(state)
         };
-        let mut state = State { hidden: initial(5)?, memory: initial(6)?, product: zeros(batch * width)?, scratch: zeros(batch * size)? };
-        let (mut gates, mut history) = (zeros((steps * batch).saturating_mul(width))?, zeros(steps * batch * size)?);
+        let mut state = State {
+            hidden: initial(5)?,
+            memory: initial(6)?,
+            product: zeros(batch * width)?,
+            scratch: zeros(batch * size)?,
+        };
+        let (mut gates, mut history) =
+            (zeros((steps * batch).saturating_mul(width))?, zeros(steps * batch * size)?);
         T::multiply(cpu, steps * batch, x, &weights.input, input_bias, &mut gates);
 
         let longest = lengths.iter().copied().max().unwrap_or(0);
@@ -137,7 +162,8 @@ impl<T: Real> Layer<T> {
             let live = (0..batch).filter(|&item| step < lengths[item]);
             cell.step(&mut gates[step * batch * width..][..batch * width], &mut state, live.clone());
             for item in live {
-                history[(step * batch + item) * size..][..size].copy_from_slice(&state.hidden[item * size..][..size]);
+                history[(step * batch + item) * size..][..size]
+                    .copy_from_slice(&state.hidden[item * size..][..size]);
             }
         }
         Ok(Outcome { history, last: [state.hidden, state.memory] })
@@ -146,15 +172,19 @@ impl<T: Real> Layer<T> {
 
 impl<T: Real> Compute for Layer<T> {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
-        let fed = if self.packed.is_some() { Vec::new() } else { self.pack(cpu, &|index| inputs.optional(index))? };
+        let fed =
+            if self.packed.is_some() { Vec::new() } else { self.pack(cpu, &|index| inputs.optional(index))? };
         let weights = self.packed.as_ref().unwrap_or(&fed);
         let sequences = self.sequences(inputs, outputs.shape(0)?[3])?;
-        let (steps, batch, size, directions) = (sequences.steps, sequences.lengths.len(), sequences.size, weights.len());
+        let (steps, batch, size, directions) =
+            (sequences.steps, sequences.lengths.len(), sequences.size, weights.len());
 
         let mut outcomes = vec![Ok(Outcome::default()); directions];
         let side_by_side = cpu.pool.threads() == 2 || batch * size * size * self.kind.gates() < SHARED_STEP;
         cpu.pool.for_each_chunk(&mut outcomes, if side_by_side { 1 } else { directions }, |first, part| {
-            (first..).zip(part).for_each(|(k, outcome)| *outcome = self.walk(cpu, &sequences, k, &weights[k]));
+            (first..)
+                .zip(part)
+                .for_each(|(k, outcome)| *outcome = self.walk(cpu, &sequences, k, &weights[k]));
         });
         let outcomes = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
 
@@ -183,6 +213,8 @@ impl<T: Real> Compute for Layer<T> {
 
     fn weight_bytes(&self) -> usize {
         let each = self.packed.iter().flatten();
-        each.flat_map(|weights| [&weights.input, &weights.state].into_iter().chain(&weights.candidate)).map(T::bytes).sum()
+        each.flat_map(|weights| [&weights.input, &weights.state].into_iter().chain(&weights.candidate))
+            .map(T::bytes)
+            .sum()
     }
 }

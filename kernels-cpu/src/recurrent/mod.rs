@@ -23,7 +23,12 @@ pub(crate) fn register(table: &mut Table) {
     });
 }
 
-fn compile(recurrence: &ops::Recurrence, kind: Kind, node: NodeRef<'_>, cpu: &Cpu) -> Result<Box<dyn Compute>> {
+fn compile(
+    recurrence: &ops::Recurrence,
+    kind: Kind,
+    node: NodeRef<'_>,
+    cpu: &Cpu,
+) -> Result<Box<dyn Compute>> {
     Ok(match node.dtype(0) {
         Some(DType::F64) => Box::new(Layer::<f64>::new(recurrence, kind, node, cpu)?),
         _ => Box::new(Layer::<f32>::new(recurrence, kind, node, cpu)?),

@@ -12,19 +12,25 @@ pub(super) fn round_to_bytes<'a, T: Real>(values: &[T], rounded: &'a mut [T]) ->
     let large = T::epsilon().recip() * <T as From<f32>>::from(1.5);
     let level = |x: T| x / scale + large - large;
     let origin = level(-low).clamp(zero, top);
-    rounded.iter_mut().zip(values).for_each(|(y, &x)| *y = ((level(x) + origin).clamp(zero, top) - origin) * scale);
+    rounded
+        .iter_mut()
+        .zip(values)
+        .for_each(|(y, &x)| *y = ((level(x) + origin).clamp(zero, top) - origin) * scale);
     rounded
 }
 
 /// Codes of shape `[directions, depth, columns]` as `f32` weights of shape `[directions, columns, depth]`.
 pub(super) fn dequantize(codes: &Tensor, scales: &Tensor, zero_points: &Tensor) -> Result<Tensor> {
-    let &[directions, depth, columns] = codes.shape() else { bail!("the weights are {codes}, but must have rank 3") };
+    let &[directions, depth, columns] = codes.shape() else {
+        bail!("the weights are {codes}, but must have rank 3")
+    };
     let (codes, scales, zero_points) = (codes.to_i64s()?, scales.as_slice::<f32>()?, zero_points.to_i64s()?);
     let weight = |index: usize| {
         let (row, k) = (index / depth, index % depth);
         let (direction, column) = (row / columns, row % columns);
         let parameter = |count: usize| if count == directions { direction } else { row };
-        let code = codes[(direction * depth + k) * columns + column] - zero_points[parameter(zero_points.len())];
+        let code =
+            codes[(direction * depth + k) * columns + column] - zero_points[parameter(zero_points.len())];
         code as f32 * scales[parameter(scales.len())]
     };
     Tensor::new(&[directions, columns, depth], (0..codes.len()).map(weight).collect())

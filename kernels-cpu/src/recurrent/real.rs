@@ -14,7 +14,14 @@ pub(super) trait Real: Element + Float + From<f32> {
     fn pack(cpu: &Cpu, rows: &[Self], columns: usize, depth: usize) -> Result<Self::Weights>;
 
     /// `output = input * weights + bias`, for `rows` rows.
-    fn multiply(cpu: &Cpu, rows: usize, input: &[Self], weights: &Self::Weights, bias: Option<&[Self]>, output: &mut [Self]);
+    fn multiply(
+        cpu: &Cpu,
+        rows: usize,
+        input: &[Self],
+        weights: &Self::Weights,
+        bias: Option<&[Self]>,
+        output: &mut [Self],
+    );
 
     fn bytes(weights: &Self::Weights) -> usize;
 
@@ -50,7 +57,14 @@ impl Real for f32 {
         PackedMatrix::pack(cpu, matrix.into()).map_err(|cause| error!(OutOfMemory, "{cause}"))
     }
 
-    fn multiply(cpu: &Cpu, rows: usize, input: &[f32], weights: &PackedMatrix, bias: Option<&[f32]>, output: &mut [f32]) {
+    fn multiply(
+        cpu: &Cpu,
+        rows: usize,
+        input: &[f32],
+        weights: &PackedMatrix,
+        bias: Option<&[f32]>,
+        output: &mut [f32],
+    ) {
         let output = Output { bias, ..Output::new(output, weights.columns()) };
         gemm(cpu, Matrix::row_major(input, rows, weights.rows()), weights, output);
     }
@@ -79,12 +93,23 @@ impl Real for f64 {
         Ok((rows.to_vec(), depth))
     }
 
-    fn multiply(cpu: &Cpu, rows: usize, input: &[f64], (weights, depth): &Self::Weights, bias: Option<&[f64]>, output: &mut [f64]) {
+    fn multiply(
+        cpu: &Cpu,
+        rows: usize,
+        input: &[f64],
+        (weights, depth): &Self::Weights,
+        bias: Option<&[f64]>,
+        output: &mut [f64],
+    ) {
         let columns = output.len() / rows.max(1);
         cpu.pool.for_each_rows(output, 1, *depth, |first, part| {
             for (index, y) in (first..).zip(part) {
-                let (x, w) = (&input[index / columns * depth..][..*depth], &weights[index % columns * depth..]);
-                *y = x.iter().zip(w).fold(bias.map_or(0.0, |bias| bias[index % columns]), |sum, (x, w)| sum + x * w);
+                let (x, w) =
+                    (&input[index / columns * depth..][..*depth], &weights[index % columns * depth..]);
+                *y = x
+                    .iter()
+                    .zip(w)
+                    .fold(bias.map_or(0.0, |bias| bias[index % columns]), |sum, (x, w)| sum + x * w);
             }
         });
     }

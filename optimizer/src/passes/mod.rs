@@ -1,6 +1,7 @@
 //! The table of passes.
 
 mod algebra;
+mod attention;
 mod chains;
 mod dead_code;
 mod fold;
@@ -77,9 +78,11 @@ passes! {
     "duplicate-weights", Extended, Simplify, graph(share::constants);
     "common-subexpressions", Extended, Simplify, graph(share::nodes);
     "fuse", All, Fuse, rules(fuse::rules);
+    "attention", All, Fuse, rules(attention::rules);
     "weights", Extended, Weights, rules(weights::rules);
     "gemm", Extended, Weights, rules(weights::gemm_rules);
     "layout", All, Layout, graph(layout::run);
+    "standard-attention", All, Finish, rules(attention::export_rules);
     "views", Extended, Finish, rules(chains::finishing_rules);
 
     "channels-last", All, Lower, rules(lower::channels_last::rules);

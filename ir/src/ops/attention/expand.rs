@@ -23,7 +23,12 @@ impl FusedAttention {
 }
 
 /// `precision` is the type in which the softmax is taken.
-pub(super) fn expand(graph: &mut Graph, op: &FusedAttention, node: &Node, precision: Option<DType>) -> Result<Expansion> {
+pub(super) fn expand(
+    graph: &mut Graph,
+    op: &FusedAttention,
+    node: &Node,
+    precision: Option<DType>,
+) -> Result<Expansion> {
     let query = op.split(graph, 0, node.required(0)?)?;
     let dtype = graph.dtype(query)?;
     let mut present = |operand| {
@@ -66,7 +71,9 @@ fn repeat_heads(graph: &mut Graph, x: ValueId, query: ValueId) -> Result<ValueId
     let [shared, heads] = [&graph.dims(x)?[1], &graph.dims(query)?[1]];
     let sources = match (shared.as_i64(), heads.as_i64()) {
         _ if shared.same_as(heads) || *shared == 1 => return Ok(x),
-        (Some(shared), Some(heads)) => graph.ints(&(0..heads).map(|head| head * shared / heads).collect::<Vec<_>>()),
+        (Some(shared), Some(heads)) => {
+            graph.ints(&(0..heads).map(|head| head * shared / heads).collect::<Vec<_>>())
+        }
         _ => {
             let counts = [length(graph, query, 1)?, length(graph, x, 1)?];
             let operands = [positions(graph, counts[0])?, graph.apply(Div, counts)?];
@@ -103,7 +110,13 @@ fn scaled_product(graph: &mut Graph, query: ValueId, key: ValueId, scale: Option
 }
 
 /// What is added to the scores for the mask, the window and the padding.
-fn bias(graph: &mut Graph, op: &FusedAttention, node: &Node, query: ValueId, key: ValueId) -> Result<Option<ValueId>> {
+fn bias(
+    graph: &mut Graph,
+    op: &FusedAttention,
+    node: &Node,
+    query: ValueId,
+    key: ValueId,
+) -> Result<Option<ValueId>> {
     let dtype = graph.dtype(query)?;
     let conditions = conditions(graph, op, node, query, key)?;
     if conditions.is_empty() && node.input(3).is_none() {
@@ -127,7 +140,13 @@ fn bias(graph: &mut Graph, op: &FusedAttention, node: &Node, query: ValueId, key
 }
 
 /// The tests of position that a key must pass for a query to see it.
-fn conditions(graph: &mut Graph, op: &FusedAttention, node: &Node, query: ValueId, key: ValueId) -> Result<Vec<ValueId>> {
+fn conditions(
+    graph: &mut Graph,
+    op: &FusedAttention,
+    node: &Node,
+    query: ValueId,
+    key: ValueId,
+) -> Result<Vec<ValueId>> {
     let ([left, right], mut conditions) = (op.scoring.reach(), Vec::new());
     if left.or(right).is_none() && node.input(6).is_none() {
         return Ok(conditions);

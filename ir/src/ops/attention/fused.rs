@@ -61,9 +61,14 @@ operator! {
 impl FusedAttention {
     /// The number of heads in the query (0), key (1) or value (2), if that has rank 3.
     pub fn head_count(&self, operand: usize) -> Result<usize> {
-        let (name, count) =
-            if operand == 0 { ("q_num_heads", self.q_num_heads) } else { ("kv_num_heads", self.kv_num_heads) };
-        count.filter(|&count| count > 0).ok_or_else(|| error!(Model, "inputs of rank 3 need a positive `{name}`"))
+        let (name, count) = if operand == 0 {
+            ("q_num_heads", self.q_num_heads)
+        } else {
+            ("kv_num_heads", self.kv_num_heads)
+        };
+        count
+            .filter(|&count| count > 0)
+            .ok_or_else(|| error!(Model, "inputs of rank 3 need a positive `{name}`"))
     }
 
     /// The columns of an operand of rank 3 that hold its heads, unless all do.
@@ -83,7 +88,8 @@ impl FusedAttention {
                 let (count, columns) = (self.head_count(operand)?, self.columns(operand));
                 let end = columns.as_ref().map_or(0, |columns| columns.end);
                 ensure!(!width.is_less_than(&end.into()), "the {name} needs {end} columns, but has {width}");
-                let size = head_size(name, &columns.map_or(width.clone(), |columns| columns.len().into()), count)?;
+                let size =
+                    head_size(name, &columns.map_or(width.clone(), |columns| columns.len().into()), count)?;
                 Ok([batch.clone(), count.into(), positions.clone(), size])
             }
             _ => bail!("the {name} has shape {dims:?}, but must have rank 3 or 4"),
@@ -94,7 +100,9 @@ impl FusedAttention {
     pub(super) fn all_shapes(&self, operands: &Operands<'_>) -> Inferred<[Shape; 4]> {
         let [batch, heads, queries, size] = self.heads(0, operands.shape(0)?)?;
         let [mut key, mut value] = [self.heads(1, operands.shape(1)?)?, self.heads(2, operands.shape(2)?)?];
-        for (index, new) in [(4, &mut key), (5, &mut value)].into_iter().filter(|(index, _)| operands.has(*index)) {
+        for (index, new) in
+            [(4, &mut key), (5, &mut value)].into_iter().filter(|(index, _)| operands.has(*index))
+        {
             *new = after_past(&operands.dims(index)?, new)?;
         }
         for (axis, what) in ["batches", "heads", "lengths"].into_iter().enumerate() {
@@ -125,14 +133,12 @@ impl FusedAttention {
 
     /// The standard operator with the same meaning, once the operands have one rank.
     fn standard(&self, graph: &Graph, node: &Node) -> Option<Attention> {
-        let length = |index, axis| {
-            let dims = graph.fact(node.input(index)?).dims()?;
-            if index == 3 { dims.last().cloned() } else { self.heads(1, dims).ok().map(|heads| heads[axis].clone()) }
-        };
-        let keys = length(1, 2)? + length(4, 2).unwrap_or(Dim::ZERO);
+        let from_end = |index, nth| graph.fact(node.input(index)?).dims()?.iter().nth_back(nth).cloned();
+        let keys = from_end(1, 1)? + from_end(4, 1).unwrap_or(Dim::ZERO);
         let mask_agrees = self.masked_rows != MaskedRows::Nan
-            && (self.short_mask || length(3, 0).is_some_and(|last| last.same_as(&keys)));
-        (node.input(3).is_none() || mask_agrees).then(|| Attention { scoring: self.scoring.clone(), ..Attention::default() })
+            && (self.short_mask || from_end(3, 0).is_some_and(|last| last.same_as(&keys)));
+        (node.input(3).is_none() || mask_agrees)
+            .then(|| Attention { scoring: self.scoring.clone(), ..Attention::default() })
     }
 }
 
@@ -154,10 +160,22 @@ impl Operator for FusedAttention {
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         let (query, value) = (operands.common_dtype([0, 1, 4])?, operands.common_dtype([2, 5])?);
         ensure!(query.is_float() && value.is_float(), "attention takes floats, not {query} and {value}");
-        ensure!(operands.has(4) == operands.has(5), Model, "`past_key` and `past_value` must be given together");
-        ensure!(!(operands.has(4) && operands.has(6)), Model, "`nonpad_kv_seqlen` cannot be given with a cache");
+        ensure!(
+            operands.has(4) == operands.has(5),
+            Model,
+            "`past_key` and `past_value` must be given together"
+        );
+        ensure!(
+            !(operands.has(4) && operands.has(6)),
+            Model,
+            "`nonpad_kv_seqlen` cannot be given with a cache"
+        );
         let window = [self.scoring.left_window_size, self.scoring.right_window_size];
-        ensure!(window.iter().all(|&size| size >= -1), Model, "window sizes must be -1 or more, but are {window:?}");
+        ensure!(
+            window.iter().all(|&size| size >= -1),
+            Model,
+            "window sizes must be -1 or more, but are {window:?}"
+        );
         Ok(smallvec![query.into(), query.into(), value.into()])
     }
 
@@ -178,7 +196,11 @@ impl Operator for FusedAttention {
         let flat = self.merge_heads && inputs[..3].iter().flatten().all(|&x| graph.fact(x).rank() == Some(3));
         for (operand, input) in inputs.iter_mut().enumerate().take(3) {
             let x = node.required(operand)?;
-            *input = Some(if flat { heads::columns(graph, x, self.columns(operand))? } else { self.split(graph, operand, x)? });
+            *input = Some(if flat {
+                heads::columns(graph, x, self.columns(operand))?
+            } else {
+                self.split(graph, operand, x)?
+            });
         }
         if flat {
             (standard.q_num_heads, standard.kv_num_heads) = (self.q_num_heads, self.kv_num_heads);

@@ -24,7 +24,8 @@ impl GroupQueryAttention {
     /// The attention within. `packed_size` is the size of a head if the query also holds the key and the value.
     pub fn fused(&self, packed_size: Option<usize>) -> FusedAttention {
         let (own, shared) = (self.num_heads, self.kv_num_heads);
-        let columns = |first: usize, count: usize| packed_size.map(|size| vec![first * size, (first + count) * size]);
+        let columns =
+            |first: usize, count: usize| packed_size.map(|size| vec![first * size, (first + count) * size]);
         FusedAttention {
             scoring: Scoring {
                 scale: (self.scale != 0.0).then_some(self.scale),
@@ -72,17 +73,22 @@ impl Operator for GroupQueryAttention {
         let size = head_size("query", &width, heads)?;
         let mut cache = [batch.clone(), self.kv_num_heads.into(), operands.scalar(6)?, size.clone()];
         let total = cache[2].clone();
-        ensure!(!total.is_less_than(&positions), "`total_sequence_length` is {total}, but there are {positions} queries");
+        ensure!(
+            !total.is_less_than(&positions),
+            "`total_sequence_length` is {total}, but there are {positions} queries"
+        );
         for (new, past) in [(1, 3), (2, 4)] {
             if operands.has(new) {
-                let (given, wanted) = (operands.dims::<3>(new)?, [batch.clone(), positions.clone(), &size * self.kv_num_heads]);
+                let (given, wanted) =
+                    (operands.dims::<3>(new)?, [batch.clone(), positions.clone(), &size * self.kv_num_heads]);
                 let fits = !given.iter().zip(&wanted).any(|(a, b)| a.differs_from(b));
                 ensure!(fits, "input {new} has shape {given:?}, but must have {wanted:?}");
             }
             if operands.has(past) {
                 let past = operands.dims(past)?;
                 after_past(&past, &cache)?;
-                cache[2] = total.maximum(unify("the lengths of the caches", &operands.dims::<4>(3)?[2], &past[2])?);
+                cache[2] =
+                    total.maximum(unify("the lengths of the caches", &operands.dims::<4>(3)?[2], &past[2])?);
             }
         }
         unify("the batch and the number of `seqlens_k`", &batch, &operands.fact(5)?.element_count())?;
@@ -91,12 +97,20 @@ impl Operator for GroupQueryAttention {
             let fits = !cos[1].differs_from(&sin[1]) && !size.is_less_than(&(&cos[1] * 2));
             ensure!(fits, "cannot rotate heads of {size} with cosines of {cos:?} and sines of {sin:?}");
             if operands.has(9) {
-                check_broadcasts_to("`position_ids`", &operands.dims::<2>(9)?, &[batch.clone(), positions.clone()])?;
+                check_broadcasts_to(
+                    "`position_ids`",
+                    &operands.dims::<2>(9)?,
+                    &[batch.clone(), positions.clone()],
+                )?;
             }
         }
         if operands.has(10) {
             let bias = operands.dims::<4>(10)?;
-            check_broadcasts_to("`attention_bias`", &bias[..3], &[batch.clone(), self.num_heads.into(), positions.clone()])?;
+            check_broadcasts_to(
+                "`attention_bias`",
+                &bias[..3],
+                &[batch.clone(), self.num_heads.into(), positions.clone()],
+            )?;
             ensure!(!bias[3].is_less_than(&total), "`attention_bias` covers {} keys of {total}", bias[3]);
         }
         let result: Shape = smallvec![batch, positions, size * self.num_heads];

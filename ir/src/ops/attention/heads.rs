@@ -55,7 +55,7 @@ pub fn length(graph: &mut Graph, x: ValueId, axis: usize) -> Result<ValueId> {
 /// The vector `0..count`.
 pub fn positions(graph: &mut Graph, count: ValueId) -> Result<ValueId> {
     let [zero, one] = [0i64, 1].map(|value| graph.constant(Tensor::scalar(value)));
-    graph.apply(crate::ops::Range, [zero, count, one])
+    graph.apply(crate::ops::Range::default(), [zero, count, one])
 }
 
 /// `[batch, positions, count * size]` as `[batch, count, positions, size]`.

@@ -42,7 +42,8 @@ impl MultiHead {
         if let Some(mask) = mask {
             let seen = seen_keys(graph, mask, key, past_key)?;
             let dtype = graph.dtype(query)?;
-            let [zero, hidden] = [graph.scalar(dtype, 0.0)?, graph.scalar(dtype, self.mask_filter_value.into())?];
+            let [zero, hidden] =
+                [graph.scalar(dtype, 0.0)?, graph.scalar(dtype, self.mask_filter_value.into())?];
             let terms = graph.apply(Where, [seen, zero, hidden])?;
             bias = Some(bias.map_or(Ok(terms), |bias| graph.apply(Add, [terms, bias]))?);
         }
@@ -56,7 +57,9 @@ impl MultiHead {
         if sizes.is_empty() {
             return Ok([(); 3].map(|()| total.div_floor(3)));
         }
-        let &[query, key, value] = sizes else { bail!(Model, "`qkv_hidden_sizes` is {sizes:?}, but must have 3 values") };
+        let &[query, key, value] = sizes else {
+            bail!(Model, "`qkv_hidden_sizes` is {sizes:?}, but must have 3 values")
+        };
         let widths = [query, key, value].map(Dim::from);
         unify("the sum of `qkv_hidden_sizes` and the width of the weights", &widths.iter().sum(), total)?;
         Ok(widths)
@@ -66,7 +69,8 @@ impl MultiHead {
     fn packed_shapes(&self, operands: &Operands<'_>, sizes: &[usize], past: usize) -> Inferred {
         let [batch, positions, _] = operands.dims(0)?;
         let [_, key, value] = Self::widths(sizes, &operands.dims::<2>(1)?)?;
-        let total = if operands.has(past) { &operands.dims::<5>(past)?[3] + &positions } else { positions.clone() };
+        let total =
+            if operands.has(past) { &operands.dims::<5>(past)?[3] + &positions } else { positions.clone() };
         let size = head_size("key", &key, self.num_heads)?;
         let present: Shape = smallvec![2.into(), batch.clone(), self.num_heads.into(), total, size];
         Ok([smallvec![batch, positions, value], present].into_iter().collect())
@@ -82,7 +86,9 @@ impl MultiHead {
         [mask, bias, past]: [Option<ValueId>; 3],
     ) -> Result<Vec<ValueId>> {
         let widths = Self::widths(sizes, graph.dims(node.required(1)?)?)?.map(|width| width.as_usize());
-        let [Some(query), Some(key), Some(value)] = widths else { bail!(Unsupported, "the width of the weights must be fixed") };
+        let [Some(query), Some(key), Some(value)] = widths else {
+            bail!(Unsupported, "the width of the weights must be fixed")
+        };
         let op = FusedAttention {
             q_columns: Some(vec![0, query]),
             k_columns: Some(vec![query, query + key]),
@@ -115,10 +121,14 @@ fn seen_keys(graph: &mut Graph, mask: ValueId, key: ValueId, past: Option<ValueI
             // With zeros appended, the starts are the second row whether or not they were given.
             let (batch, rest) = (unsqueeze(graph, batch, &[0])?, graph.ints(&[-1]));
             let zeros = graph.apply(Expand, [zero, batch])?;
-            let (padded, shape) = (graph.apply(Concat { axis: 0 }, [mask, zeros])?, graph.apply(Concat { axis: 0 }, [rest, batch])?);
+            let (padded, shape) = (
+                graph.apply(Concat { axis: 0 }, [mask, zeros])?,
+                graph.apply(Concat { axis: 0 }, [rest, batch])?,
+            );
             let rows = graph.apply(Reshape::default(), [padded, shape])?;
             let rows = unsqueeze(graph, rows, &[2, 3, 4])?;
-            let [keys, ends, starts] = [positions(graph, count)?, pick(graph, rows, 0, 0)?, pick(graph, rows, 0, 1)?];
+            let [keys, ends, starts] =
+                [positions(graph, count)?, pick(graph, rows, 0, 0)?, pick(graph, rows, 0, 1)?];
             let tests = [graph.apply(Less, [keys, ends])?, graph.apply(LessOrEqual, [starts, keys])?];
             graph.apply(And, tests)
         }
@@ -162,7 +172,13 @@ impl Operator for MsAttention {
     fn decompose(&self, graph: &mut Graph, node: &Node) -> Result<Vec<ValueId>> {
         let product = graph.apply(MatMul, [node.input(0), node.input(1)])?;
         let projected = node.input(2).map_or(Ok(product), |bias| graph.apply(Add, [product, bias]))?;
-        self.heads.attend_packed(graph, node, projected, &self.qkv_hidden_sizes, [3, 5, 4].map(|k| node.input(k)))
+        self.heads.attend_packed(
+            graph,
+            node,
+            projected,
+            &self.qkv_hidden_sizes,
+            [3, 5, 4].map(|k| node.input(k)),
+        )
     }
 }
 
@@ -224,12 +240,15 @@ impl Operator for MultiHeadAttention {
     }
 
     fn decompose(&self, graph: &mut Graph, node: &Node) -> Result<Vec<ValueId>> {
-        let (op, mut operands) = (self.heads.fused(), [node.required(0)?, node.required(1)?, node.required(2)?]);
+        let (op, mut operands) =
+            (self.heads.fused(), [node.required(0)?, node.required(1)?, node.required(2)?]);
         let mut start = 0;
         for x in &mut operands {
             // A key and value that are split into heads come from a cache, and have their biases already.
             let (Some(bias), [_, _, width]) = (node.input(3), graph.dims(*x)?) else { break };
-            let width = width.as_usize().ok_or_else(|| error!(Unsupported, "with a bias, the widths must be fixed"))?;
+            let width = width
+                .as_usize()
+                .ok_or_else(|| error!(Unsupported, "with a bias, the widths must be fixed"))?;
             let own = columns(graph, bias, Some(start..start + width))?;
             (*x, start) = (graph.apply(Add, [*x, own])?, start + width);
         }

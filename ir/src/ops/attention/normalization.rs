@@ -47,7 +47,8 @@ impl Operator for SimplifiedLayerNormalization {
 
     fn decompose(&self, graph: &mut Graph, node: &Node) -> Result<Vec<ValueId>> {
         let Self { axis, epsilon, stash_type } = *self;
-        let mut outputs = vec![graph.apply(RMSNormalization { axis, epsilon, stash_type }, node.inputs.clone())?];
+        let mut outputs =
+            vec![graph.apply(RMSNormalization { axis, epsilon, stash_type }, node.inputs.clone())?];
         if node.outputs.len() > 1 {
             let inverse = inverse_rms(graph, node.required(0)?, axis, epsilon)?;
             outputs.push(cast(graph, inverse, stash_type)?);
@@ -95,7 +96,10 @@ fn normalize_sum(graph: &mut Graph, node: &Node, epsilon: f32, centred: bool) ->
     let mut terms = [node.input(if centred { 4 } else { 3 }), node.input(1)].into_iter().flatten();
     let sum = terms.try_fold(node.required(0)?, |sum, term| graph.apply(Add, [sum, term]))?;
     let result = match centred {
-        true => graph.apply(LayerNormalization { epsilon, ..Default::default() }, [Some(sum), node.input(2), node.input(3)])?,
+        true => graph.apply(
+            LayerNormalization { epsilon, ..Default::default() },
+            [Some(sum), node.input(2), node.input(3)],
+        )?,
         false => graph.apply(RMSNormalization { epsilon, ..Default::default() }, [sum, node.required(2)?])?,
     };
     if node.outputs.len() == 1 {
@@ -119,7 +123,11 @@ operator! {
 
 impl Operator for EmbedLayerNormalization {
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
-        ensure!(operands.has(1) == operands.has(4), Model, "`segment_ids` and `segment_embedding` must be given together");
+        ensure!(
+            operands.has(1) == operands.has(4),
+            Model,
+            "`segment_ids` and `segment_embedding` must be given together"
+        );
         let dtype = operands.common_dtype(2..7)?;
         Ok([dtype, DType::I32, dtype].into_iter().map(Type::from).collect())
     }
@@ -138,7 +146,9 @@ impl Operator for EmbedLayerNormalization {
         let (words, count) = (node.required(0)?, length(graph, node.required(0)?, 1)?);
         let places = node.input(8).map_or_else(|| positions(graph, count), Ok)?;
         let mut sum = graph.apply(Gather { axis: 0 }, [node.required(2)?, words])?;
-        for (table, ids) in [(3, Some(places)), (4, node.input(1))].into_iter().filter(|(_, ids)| ids.is_some()) {
+        for (table, ids) in
+            [(3, Some(places)), (4, node.input(1))].into_iter().filter(|(_, ids)| ids.is_some())
+        {
             let rows = graph.apply(Gather { axis: 0 }, [node.input(table), ids])?;
             sum = graph.apply(Add, [sum, rows])?;
         }
@@ -152,7 +162,7 @@ impl Operator for EmbedLayerNormalization {
             None => graph.apply(Less, [words, words])?,
         };
         let operands = [cast(graph, counted, DType::I32)?, graph.ints(&[1])];
-        let counts = graph.apply(ReduceSum::dropping_axes(), operands)?;
+        let counts = graph.apply(ReduceSum { keepdims: false, ..Default::default() }, operands)?;
         Ok([result, counts, sum][..node.outputs.len()].to_vec())
     }
 }

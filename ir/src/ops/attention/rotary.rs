@@ -1,7 +1,7 @@
 //! `RotaryEmbedding`, in the standard's form and in ONNX Runtime's.
 
-use super::heads::{self, length, positions, reshape, slice, unsqueeze};
 use super::fused::head_size;
+use super::heads::{self, length, positions, reshape, slice, unsqueeze};
 use crate::ops::prelude::*;
 
 operator! {
@@ -18,7 +18,9 @@ fn sizes(dims: &[Dim], count: usize) -> Result<[Dim; 3]> {
     match dims {
         [batch, _, positions, size] => Ok([batch, positions, size].map(Dim::clone)),
         [_, _, _] if count == 0 => bail!(Model, "an input of rank 3 needs `num_heads`"),
-        [batch, positions, width] => Ok([batch.clone(), positions.clone(), head_size("input", width, count)?]),
+        [batch, positions, width] => {
+            Ok([batch.clone(), positions.clone(), head_size("input", width, count)?])
+        }
         _ => bail!("the input has shape {dims:?}, but must have rank 3 or 4"),
     }
 }
@@ -30,16 +32,28 @@ impl Operator for RotaryEmbedding {
 
     fn shapes(&self, operands: &Operands<'_>) -> Inferred {
         let [batch, positions, size] = sizes(operands.shape(0)?, self.num_heads)?;
-        let rotated = if self.rotary_embedding_dim == 0 { size.clone() } else { self.rotary_embedding_dim.into() };
+        let rotated =
+            if self.rotary_embedding_dim == 0 { size.clone() } else { self.rotary_embedding_dim.into() };
         ensure!(!size.is_less_than(&rotated), "cannot rotate {rotated} values of a head of {size}");
         let tables: [Shape; 2] = match operands.has(3) {
             true => [operands.dims::<2>(1)?[..].into(), operands.dims::<2>(2)?[..].into()],
             false => [operands.dims::<3>(1)?[..].into(), operands.dims::<3>(2)?[..].into()],
         };
         let [cos, sin] = &tables;
-        ensure!(!cos.iter().zip(sin).any(|(a, b)| a.differs_from(b)), "the cosines are {cos:?}, but the sines {sin:?}");
-        unify("the number of rotated values and twice that of the angles", &rotated, &(&cos[cos.len() - 1] * 2))?;
-        let (what, tokens) = if operands.has(3) { ("the positions", &operands.dims::<2>(3)?[..]) } else { ("the angles", &cos[..2]) };
+        ensure!(
+            !cos.iter().zip(sin).any(|(a, b)| a.differs_from(b)),
+            "the cosines are {cos:?}, but the sines {sin:?}"
+        );
+        unify(
+            "the number of rotated values and twice that of the angles",
+            &rotated,
+            &(&cos[cos.len() - 1] * 2),
+        )?;
+        let (what, tokens) = if operands.has(3) {
+            ("the positions", &operands.dims::<2>(3)?[..])
+        } else {
+            ("the angles", &cos[..2])
+        };
         check_broadcasts_to(what, tokens, &[batch, positions])?;
         Ok(operands.shape(0)?.into())
     }
@@ -54,7 +68,8 @@ impl Operator for RotaryEmbedding {
         let x = if is_flat { heads::split_heads(graph, input, self.num_heads)? } else { input };
         let mut angles = |table| {
             let table = node.required(table)?;
-            let rows = node.input(3).map_or(Ok(table), |ids| graph.apply(Gather { axis: 0 }, [table, ids]))?;
+            let rows =
+                node.input(3).map_or(Ok(table), |ids| graph.apply(Gather { axis: 0 }, [table, ids]))?;
             unsqueeze(graph, rows, &[1])
         };
         let [cos, sin] = [angles(1)?, angles(2)?];
@@ -62,7 +77,11 @@ impl Operator for RotaryEmbedding {
         let rotated = known.iter().filter_map(Dim::as_i64).find(|&count| count > 0);
         let rotated = rotated.ok_or_else(|| error!(Unsupported, "the size of a head must be fixed"))?;
 
-        let bounds = if self.interleaved { [[0, rotated, 3, 2], [1, rotated, 3, 2]] } else { [[0, rotated / 2, 3, 1], [rotated / 2, rotated, 3, 1]] };
+        let bounds = if self.interleaved {
+            [[0, rotated, 3, 2], [1, rotated, 3, 2]]
+        } else {
+            [[0, rotated / 2, 3, 1], [rotated / 2, rotated, 3, 1]]
+        };
         let mut half = |bounds: [i64; 4]| {
             let [start, end, axis, step] = bounds.map(|value| graph.ints(&[value]));
             graph.apply(Slice, [x, start, end, axis, step])
@@ -108,7 +127,8 @@ impl Operator for MsRotaryEmbedding {
     }
 
     fn decompose(&self, graph: &mut Graph, node: &Node) -> Result<Vec<ValueId>> {
-        let [x, mut ids, mut cos, mut sin] = [node.required(0)?, node.required(1)?, node.required(2)?, node.required(3)?];
+        let [x, mut ids, mut cos, mut sin] =
+            [node.required(0)?, node.required(1)?, node.required(2)?, node.required(3)?];
         let Self { interleaved, mut num_heads, rotary_embedding_dim } = *self;
         let dims = graph.dims(x)?;
         let rank = dims.len();
@@ -116,7 +136,9 @@ impl Operator for MsRotaryEmbedding {
         if rank == 3 && num_heads == 0 {
             let pairs = graph.dims(cos)?.last().and_then(Dim::as_usize);
             let count = pairs.zip(dims[2].as_usize()).and_then(|(pairs, width)| width.checked_div(2 * pairs));
-            num_heads = count.ok_or_else(|| error!(Unsupported, "without `num_heads`, the widths of the inputs must be fixed"))?;
+            num_heads = count.ok_or_else(|| {
+                error!(Unsupported, "without `num_heads`, the widths of the inputs must be fixed")
+            })?;
         }
         if graph.dims(ids)?.len() < 2 {
             let count = length(graph, x, rank - 2)?;
@@ -127,6 +149,11 @@ impl Operator for MsRotaryEmbedding {
         if pairs > 0 && graph.dims(cos)?.last().is_some_and(|width| *width != pairs) {
             (cos, sin) = (slice(graph, cos, 1, 0..pairs)?, slice(graph, sin, 1, 0..pairs)?);
         }
-        Ok(vec![graph.apply(RotaryEmbedding { interleaved, num_heads, rotary_embedding_dim }, [x, cos, sin, ids])?])
+        Ok(vec![
+            graph.apply(
+                RotaryEmbedding { interleaved, num_heads, rotary_embedding_dim },
+                [x, cos, sin, ids],
+            )?,
+        ])
     }
 }

@@ -34,9 +34,14 @@ impl Recurrence {
         }
         let (given, needed) = (self.activations.len(), defaults.len() * self.directions());
         // The default of `RNN` names two whatever the direction, and files repeat it.
-        ensure!(given == needed || (gates, given) == (1, 2), Model, "{given} activations are given, but {needed} are needed");
+        ensure!(
+            given == needed || (gates, given) == (1, 2),
+            Model,
+            "{given} activations are given, but {needed} are needed"
+        );
 
-        let (mut alphas, mut betas) = (self.activation_alpha.iter().copied(), self.activation_beta.iter().copied());
+        let (mut alphas, mut betas) =
+            (self.activation_alpha.iter().copied(), self.activation_beta.iter().copied());
         let mut alpha = |default| alphas.next().unwrap_or(default);
         let mut beta = |default| betas.next().unwrap_or(default);
         let parse = |name: &String| {

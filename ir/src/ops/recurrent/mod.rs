@@ -47,7 +47,8 @@ impl Recurrence {
         let hidden = self.hidden_size.map_or(weights[1][2].clone(), Dim::from);
         let (directions, rows) = (Dim::from(self.directions()), &hidden * gates);
         let shape = |dims: &[&Dim]| dims.iter().map(|&dim| dim.clone()).collect::<Shape>();
-        let state = shape(&if self.layout { [&batch, &directions, &hidden] } else { [&directions, &batch, &hidden] });
+        let state =
+            shape(&if self.layout { [&batch, &directions, &hidden] } else { [&directions, &batch, &hidden] });
         let expected = [
             ("W", shape(&[&directions, &rows, &features])),
             ("R", shape(&[&directions, &rows, &hidden])),
@@ -58,12 +59,18 @@ impl Recurrence {
             ("P", shape(&[&directions, &(&hidden * 3)])),
         ];
         for (index, (name, wanted)) in expected.iter().enumerate() {
-            let given = weights.get(index).map(|dims| &dims[..]).or_else(|| operands.fact(index + 1).ok()?.dims());
+            let given =
+                weights.get(index).map(|dims| &dims[..]).or_else(|| operands.fact(index + 1).ok()?.dims());
             let Some(given) = given else { continue };
-            let fits = given.len() == wanted.len() && !given.iter().zip(wanted).any(|(a, b)| a.differs_from(b));
+            let fits =
+                given.len() == wanted.len() && !given.iter().zip(wanted).any(|(a, b)| a.differs_from(b));
             ensure!(fits, "`{name}` has shape {given:?}, but must have {wanted:?}");
         }
-        let history = if self.layout { [&batch, &steps, &directions, &hidden] } else { [&steps, &directions, &batch, &hidden] };
+        let history = if self.layout {
+            [&batch, &steps, &directions, &hidden]
+        } else {
+            [&steps, &directions, &batch, &hidden]
+        };
         Ok([shape(&history), state.clone(), state].into_iter().collect())
     }
 }
@@ -131,11 +138,17 @@ impl Operator for DynamicQuantizeLSTM {
     }
 
     fn shapes(&self, operands: &Operands<'_>) -> Inferred {
-        let weights = [operands.dims(1)?, operands.dims(2)?].map(|[directions, depth, rows]| [directions, rows, depth]);
+        let weights =
+            [operands.dims(1)?, operands.dims(2)?].map(|[directions, depth, rows]| [directions, rows, depth]);
         for index in 8..12 {
             let (dims, allowed) = (operands.shape(index)?, &weights[0][..2]);
-            let fits = matches!(dims.len(), 1 | 2) && !dims.iter().zip(allowed).any(|(a, b)| a.differs_from(b));
-            ensure!(fits, "input {index} has shape {dims:?}, but must have {:?} or {allowed:?}", &allowed[..1]);
+            let fits =
+                matches!(dims.len(), 1 | 2) && !dims.iter().zip(allowed).any(|(a, b)| a.differs_from(b));
+            ensure!(
+                fits,
+                "input {index} has shape {dims:?}, but must have {:?} or {allowed:?}",
+                &allowed[..1]
+            );
         }
         self.recurrence.shapes(operands, 4, weights)
     }
