@@ -3,7 +3,6 @@
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{NpyHeader, Order};
 use sardonyx::ndarray::{ArrayView, IxDyn, ShapeBuilder};
 use sardonyx::{DType, Tensor};
 
@@ -25,12 +24,28 @@ const CODES: [(&str, DType); 14] = [
     ("c16", DType::Complex128),
 ];
 
+const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// The type, whether the order is Fortran's, and the shape. They are the fixed keys of a Python dictionary, for which
+/// the libraries bring a parser generator and a C compiler.
+fn read_header(reader: &mut dyn Read) -> Option<(String, bool, Vec<usize>)> {
+    let (mut start, mut length, mut text) = ([0; 8], [0; 4], String::new());
+    reader.read_exact(&mut start).ok().filter(|()| start.starts_with(MAGIC))?;
+    reader.read_exact(&mut length[..if start[6] == 1 { 2 } else { 4 }]).ok()?;
+    reader.take(u32::from_le_bytes(length).into()).read_to_string(&mut text).ok()?;
+    let text = text.replace('"', "'").replace(' ', "");
+    let value = |key: &str, end: char| text.split_once(key)?.1.split(end).next();
+    let lengths = value("'shape':(", ')')?
+        .split_terminator(',')
+        .map(|length| length.trim_end_matches('L').parse().ok());
+    let descr = value("'descr':'", '\'').filter(|descr| descr.is_ascii() && descr.len() > 1)?;
+    Some((descr.to_owned(), text.contains("'fortran_order':True"), lengths.collect::<Option<_>>()?))
+}
+
 pub(super) fn read(mut reader: impl Read) -> Result<Tensor> {
-    let header = NpyHeader::from_reader(&mut reader).context("it is not a NumPy array")?;
-    let npyz::DType::Plain(descr) = header.dtype() else { bail!("arrays of records are not supported") };
-    let descr = descr.to_string();
+    let header = read_header(&mut reader).context("it is not a NumPy array of numbers or text")?;
+    let (descr, is_fortran_order, shape) = header;
     let (byte_order, code) = descr.split_at(1);
-    let shape: Vec<_> = header.shape().iter().map(|&length| length as usize).collect();
 
     let known = CODES.iter().find(|(known, _)| *known == code).map(|&(_, dtype)| dtype);
     // The bytes of an element, and of each number within it.
@@ -55,7 +70,7 @@ pub(super) fn read(mut reader: impl Read) -> Result<Tensor> {
     if byte_order == ">" {
         bytes.chunks_exact_mut(word).for_each(<[u8]>::reverse);
     }
-    if header.order() == Order::Fortran {
+    if is_fortran_order {
         let axes: Vec<_> = [width].into_iter().chain(shape.iter().copied()).collect();
         let element_last: Vec<_> = (1..axes.len()).chain([0]).collect();
         bytes = ArrayView::from_shape(IxDyn(&axes).f(), &bytes)?
@@ -99,11 +114,11 @@ pub(super) fn write(writer: &mut dyn Write, tensor: &Tensor) -> Result<()> {
 }
 
 fn write_header(writer: &mut dyn Write, code: &str, shape: &[usize]) -> Result<()> {
-    const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
+    let start = [MAGIC, &[1, 0]].concat();
     let shape: String = shape.iter().map(|length| format!("{length},")).collect();
     let text = format!("{{'descr': '<{code}', 'fortran_order': False, 'shape': ({shape})}}");
     // With the length before it and a newline after it, the text pads the header to a multiple of 64 bytes.
-    let length = (MAGIC.len() + 2 + text.len() + 1).next_multiple_of(64) - MAGIC.len() - 2;
-    writer.write_all(&[MAGIC, &u16::try_from(length)?.to_le_bytes()].concat())?;
+    let length = (start.len() + 2 + text.len() + 1).next_multiple_of(64) - start.len() - 2;
+    writer.write_all(&[&start[..], &u16::try_from(length)?.to_le_bytes()].concat())?;
     Ok(writeln!(writer, "{text:width$}", width = length - 1)?)
 }

@@ -9,8 +9,10 @@ impl Op {
     /// The shapes are those of the operands, empty for one that is left out, and of the first result.
     pub fn multiply_adds(&self, operands: &[Lengths], result: &[usize]) -> u64 {
         let shape = |operand: usize| operands.get(operand).map_or(&[][..], |shape| shape);
-        let count = |shape: &[usize]| shape.iter().fold(1u64, |count, &length| count.saturating_mul(length as u64));
-        let from_end = |operand, axis| shape(operand).iter().nth_back(axis).map_or(0, |&length| length as u64);
+        let count =
+            |shape: &[usize]| shape.iter().fold(1u64, |count, &length| count.saturating_mul(length as u64));
+        let from_end =
+            |operand, axis| shape(operand).iter().nth_back(axis).map_or(0, |&length| length as u64);
         let filter = |operand| count(shape(operand).get(1..).unwrap_or_default());
         let (elements, depth) = match self {
             Self::MatMul(_) | Self::MatMulInteger(_) | Self::QLinearMatMul(_) => (result, from_end(0, 0)),

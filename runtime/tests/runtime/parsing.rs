@@ -81,7 +81,7 @@ fn external_data_is_found_in_the_folder_given() {
     options.external_data = true;
     model.save(&path, options).unwrap();
     let bytes = std::fs::read(&path).unwrap();
-    assert!(ParseOptions::new().parse(bytes.clone()).unwrap_err().to_string().contains("external"));
+    assert!(ParseOptions::new().parse(bytes.clone()).unwrap_err().to_string().contains("in another file"));
     assert_eq!(ParseOptions::new().external_data(folder.path()).parse(bytes).unwrap(), model.into());
     assert_eq!(Session::open(&path).unwrap().model_path(), Some(&*path));
 }
