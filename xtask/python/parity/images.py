@@ -56,10 +56,9 @@ def resize(rng: Rng) -> Iterator[Case]:
         )
         yield single("Resize", f"{mode}-11", [x, floats(), floats(), ints(2, 3, 5, 30)], mode=mode, opset=11)
         for scales in [(2, 2.5), (0.6, 0.3), (0.6, 1.5)]:
-            for given in [floats(1, 1, *scales), Weight(floats(1, 1, *scales))]:
-                yield single(
-                    "Resize", f"{mode}-10-{scales}-{type(given).__name__}", [x, given], mode=mode, opset=10
-                )
+            factors, variant = floats(1, 1, *scales), f"{mode}-10-{scales}"
+            yield single("Resize", f"{variant}-fed", [x, factors], mode=mode, opset=10)
+            yield single("Resize", f"{variant}-stored", [x, Weight(factors)], mode=mode, opset=10)
         yield single("Upsample", f"{mode}-7", [x], mode=mode, scales=[1.0, 1.0, 2.0, 1.5], opset=7)
         yield single("Upsample", f"{mode}-9", [x, floats(1, 1, 3, 2)], mode=mode, opset=9)
     old: dict[str, Any] = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "floor"}
