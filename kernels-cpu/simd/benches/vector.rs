@@ -4,9 +4,12 @@
 
 #![allow(missing_docs, reason = "criterion's macros declare public functions")]
 
+mod common;
+
 use std::hint::black_box;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use common::{cpu, measure, square, tensor};
+use criterion::{Criterion, criterion_group, criterion_main};
 use sardonyx_simd::attention::{Attention, Heads, Mask, MaskValues, Strides};
 use sardonyx_simd::depthwise::Depthwise;
 use sardonyx_simd::elementwise::{Input, Program};
@@ -15,32 +18,6 @@ use sardonyx_simd::math::{Binary, Unary};
 use sardonyx_simd::pooling::{Pooling, Reduction};
 use sardonyx_simd::rows::{self, Normalization, Statistics};
 use sardonyx_simd::transpose::transpose;
-use sardonyx_simd::{Caches, Cpu, Isa, ThreadPool, Window};
-
-/// Values from -1 to 1 that start on a cache line, as tensors do.
-fn tensor(len: usize) -> &'static mut [f32] {
-    let values = (0..len + 16).map(|i| (i * 7919 % 2003) as f32 / 1001.0 - 1.0).collect::<Vec<_>>().leak();
-    let start = values.as_ptr().align_offset(64);
-    &mut values[start..start + len]
-}
-
-fn measure(criterion: &mut Criterion, name: &str, work: usize, mut kernel: impl FnMut(&Cpu)) {
-    let mut group = criterion.benchmark_group(name);
-    group.throughput(Throughput::Elements(work as u64));
-    for threads in [1, 2] {
-        let cpu = cpu(threads);
-        group.bench_function(format!("threads={threads}"), |bencher| bencher.iter(|| kernel(&cpu)));
-    }
-}
-
-fn cpu(threads: usize) -> Cpu {
-    Cpu { isa: Isa::from_env().unwrap(), pool: ThreadPool::new(threads).unwrap(), caches: Caches::detect() }
-}
-
-fn square(input: usize, kernel: usize, stride: usize) -> [Window; 2] {
-    let (output, pad) = (input.div_ceil(stride), kernel / 2);
-    [Window { input, output, kernel, stride, dilation: 1, pad_before: pad, pad_after: pad }; 2]
-}
 
 fn pool(criterion: &mut Criterion) {
     measure(criterion, "pool/dispatch", 1, |cpu| cpu.pool.run(2, &|task| _ = black_box(task)));

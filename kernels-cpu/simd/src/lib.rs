@@ -11,6 +11,7 @@ pub mod depthwise;
 pub mod elementwise;
 pub mod epilogue;
 pub mod gemm;
+pub mod integer;
 mod isa;
 pub mod math;
 pub mod pool;

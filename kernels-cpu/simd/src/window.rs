@@ -34,16 +34,15 @@ impl Window {
         input: &[f32],
         output: &[f32],
     ) -> [Self; RANK] {
-        Self::checked_between(windows, batch, [channels; 2], input, output)
+        Self::checked_between(windows, batch, [channels; 2], [input.len(), output.len()])
     }
 
-    /// Like [`checked`](Self::checked), with the channels of the input and of the output.
+    /// Like [`checked`](Self::checked), with the channels and the lengths of the input and of the output.
     pub(crate) fn checked_between<const RANK: usize>(
         windows: &[Self],
         batch: usize,
         channels: [usize; 2],
-        input: &[f32],
-        output: &[f32],
+        [input, output]: [usize; 2],
     ) -> [Self; RANK] {
         assert!(windows.len() <= RANK, "at most {RANK} spatial axes are possible, got {}", windows.len());
         let mut all = [Self::UNIT; RANK];
@@ -58,12 +57,15 @@ impl Window {
         let len = |channels, size: fn(Self) -> usize| {
             crate::element_count(&[batch, channels, crate::element_count(&all.map(size))?])
         };
-        let (expected, found) = (
-            (len(channels[0], |w| w.input), len(channels[1], |w| w.output)),
-            (Some(input.len()), Some(output.len())),
-        );
+        let (expected, found) =
+            ((len(channels[0], |w| w.input), len(channels[1], |w| w.output)), (Some(input), Some(output)));
         assert_eq!(found, expected, "the tensors are not {batch} of {channels:?} channels along {windows:?}");
         all
+    }
+
+    /// Whether each output is the input at the same position.
+    pub(crate) fn is_identity(&self) -> bool {
+        self.kernel == 1 && self.stride == 1 && self.pad_before == 0 && self.input == self.output
     }
 
     /// A bound on every position that the methods compute.

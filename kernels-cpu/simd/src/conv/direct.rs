@@ -7,7 +7,7 @@ use super::patches::Patches;
 use super::{Checked, MAX_AXES};
 use crate::gemm::panels::Piece;
 use crate::gemm::plan::{Plan, Sizes};
-use crate::gemm::product::{Left, Product, Right, Upcoming};
+use crate::gemm::product::{Left, Product, Right};
 use crate::gemm::{Matrix, OutOfMemory, PackedMatrix};
 use crate::{Cpu, Window};
 
@@ -47,8 +47,8 @@ impl Direct {
         let Geometry { groups, channels: [inputs, outputs], .. } = self.geometry;
         let rows = windows.iter().fold(batch, |rows, window| rows * window.output);
         let (runs, run_len) = (self.runs.len(), self.run_pixels * inputs);
-        let keeps_pixels = |w: &Window| w.stride == 1 && w.pad_before == 0 && w.input == w.output;
-        let is_pointwise = self.geometry.taps() == 1 && inputs > 0 && windows.iter().all(keeps_pixels);
+
+        let is_pointwise = inputs > 0 && windows.iter().all(Window::is_identity);
 
         let plan = Plan::new(cpu, Sizes { count: groups, rows, columns: outputs, runs, run_len });
         plan.for_each(cpu, &|block, next| {
@@ -60,9 +60,10 @@ impl Direct {
             };
             let right = Right::Packed(self.weights.panels(cpu.isa, block.product));
             let sink = &sink.window(0, block.product * outputs);
-            let then = next.map(|next| Upcoming {
-                panels: self.weights.panels(cpu.isa, next.product),
-                columns: next.columns.clone(),
+            let then = next.map(|next| {
+                self.weights
+                    .panels(cpu.isa, next.product)
+                    .memory(plan.depth.first().b_rows, next.columns.clone())
             });
             let product = Product { isa: cpu.isa, left, right, sink, depth: plan.depth };
             // SAFETY: the plan's blocks partition the output, and the caller vouches for the sizes.

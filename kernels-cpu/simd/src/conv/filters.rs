@@ -23,6 +23,7 @@ pub struct Filters<'a> {
 /// All that is fixed about a convolution. Missing axes come first and have size one.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Geometry {
+    pub(super) axes: usize,
     pub(super) groups: usize,
     /// The input and the output channels of one group.
     pub(super) channels: [usize; 2],
@@ -54,7 +55,14 @@ impl<'a> Filters<'a> {
             all[MAX_AXES - sizes.len()..].copy_from_slice(sizes);
             all
         });
-        Geometry { groups, channels: [first / groups, second], kernel, strides, dilations }
+        Geometry {
+            axes: shape.len() - 2,
+            groups,
+            channels: [first / groups, second],
+            kernel,
+            strides,
+            dilations,
+        }
     }
 
     /// The matrix that starts `offset` values in.

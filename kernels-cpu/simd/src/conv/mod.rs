@@ -1,16 +1,19 @@
 //! Convolution and transposed convolution, channels last, along up to three axes.
 //!
 //! Both are matrix products whose left-hand rows are read in place from the input, one for each output pixel.
+//! Small filters over many channels use Winograd's method instead, where an estimate of the costs favours it.
 
 mod direct;
 mod filters;
 mod patches;
 mod transposed;
+mod winograd;
 
 use direct::Direct;
 pub use filters::Filters;
 use filters::Geometry;
 pub use transposed::TransposedConvolution;
+use winograd::{Scheme, Winograd};
 
 use crate::epilogue::Epilogue;
 use crate::gemm::panels::Piece;
@@ -20,6 +23,8 @@ use crate::{Cpu, Window};
 
 /// The most spatial axes.
 pub const MAX_AXES: usize = 3;
+/// An output of unknown size is planned for as if it had the pixels of a square with this side.
+const ASSUMED_SIDE: usize = 24;
 
 /// What one run of a convolution reads and writes.
 #[derive(Debug)]
@@ -50,8 +55,9 @@ impl<'a> Operands<'a> {
     /// Panics unless these suit `geometry`. Gives `None` for an empty output.
     fn checked(self, geometry: &Geometry) -> Option<Checked<'a>> {
         let Self { batch, windows, input, bias, epilogue, output } = self;
+        assert_eq!(windows.len(), geometry.axes, "the filters have another number of axes than {windows:?}");
         let channels = geometry.channels.map(|channels| channels * geometry.groups);
-        let windows = Window::checked_between(windows, batch, channels, input, output);
+        let windows = Window::checked_between(windows, batch, channels, [input.len(), output.len()]);
         let found = [windows.map(|w| w.kernel), windows.map(|w| w.stride), windows.map(|w| w.dilation)];
         let expected = [geometry.kernel, geometry.strides, geometry.dilations];
         assert_eq!(
@@ -71,7 +77,13 @@ impl<'a> Operands<'a> {
 #[derive(Debug)]
 pub struct Convolution {
     geometry: Geometry,
-    direct: Direct,
+    method: Method,
+}
+
+#[derive(Debug)]
+enum Method {
+    Direct(Direct),
+    Winograd(Winograd),
 }
 
 impl Convolution {
@@ -82,7 +94,7 @@ impl Convolution {
     ///
     /// # Panics
     /// If the fields of `filters` do not agree.
-    pub fn new(cpu: &Cpu, filters: Filters, _expected_output: Option<&[usize]>) -> Result<Self, OutOfMemory> {
+    pub fn new(cpu: &Cpu, filters: Filters, expected_output: Option<&[usize]>) -> Result<Self, OutOfMemory> {
         let mut geometry = filters.geometry();
         geometry.channels.reverse();
         let ([inputs, outputs], taps) = (geometry.channels, geometry.taps());
@@ -91,8 +103,27 @@ impl Convolution {
             let source = filters.matrix(group * outputs * depth, [depth, outputs], [1, depth]);
             Piece { matrix: group, taps, ..Piece::whole(source) }
         };
-        let pieces: Vec<Piece> = (0..geometry.groups).map(piece).collect();
-        Ok(Self { direct: Direct::new(cpu, geometry, &pieces)?, geometry })
+        let (images, size) = match expected_output {
+            Some(&[batch, width]) => (batch, [1, width]),
+            Some(&[batch, height, width]) => (batch, [height, width]),
+            _ if geometry.axes == 1 => (1, [1, ASSUMED_SIDE * ASSUMED_SIDE]),
+            _ => (1, [ASSUMED_SIDE; 2]),
+        };
+        let scheme = Scheme::choose(cpu.isa, &geometry, images, size);
+        let method = match scheme {
+            Some(scheme) => Method::Winograd(Winograd::new(cpu, scheme, piece(0).source)?),
+            None => {
+                let pieces: Vec<Piece> = (0..geometry.groups).map(piece).collect();
+                Method::Direct(Direct::new(cpu, geometry, &pieces)?)
+            }
+        };
+        Ok(Self { geometry, method })
+    }
+
+    /// Whether Winograd's method was chosen. Its rounding errors are a few times those of a plain sum, and
+    /// an infinite or NaN input can also make NaN of the outputs next to those that it reaches.
+    pub fn is_winograd(&self) -> bool {
+        matches!(self.method, Method::Winograd(_))
     }
 
     /// Convolves the input, which is zero beyond its ends.
@@ -102,7 +133,12 @@ impl Convolution {
     pub fn run(&self, cpu: &Cpu, operands: Operands) {
         if let Some(operands) = operands.checked(&self.geometry) {
             // SAFETY: the operands were checked against the geometry of the weights.
-            unsafe { self.direct.run(cpu, &operands) };
+            unsafe {
+                match &self.method {
+                    Method::Direct(direct) => direct.run(cpu, &operands),
+                    Method::Winograd(winograd) => winograd.run(cpu, &operands),
+                }
+            }
         }
     }
 }

@@ -7,10 +7,10 @@ use super::MAX_AXES;
 use crate::Window;
 use crate::gemm::microkernel::Run;
 use crate::gemm::plan::{Depth, MAX_DEPTH};
-use crate::gemm::product::Left;
+use crate::gemm::product::{Left, Regular};
 
 /// What a run in the padding reads.
-static ZEROS: [f32; MAX_DEPTH] = [0.0; MAX_DEPTH];
+pub(super) static ZEROS: [f32; MAX_DEPTH] = [0.0; MAX_DEPTH];
 
 pub(super) struct Patches<'a> {
     /// From the group's first channel on.
@@ -29,22 +29,25 @@ impl Left for Patches<'_> {
         self.run_pixels > 1
     }
 
-    fn locate(&self, rows: Range<usize>, depth: &Depth, runs: &mut [Run], mut spare: &mut [f32]) {
+    fn locate(&self, rows: Range<usize>, depth: &Depth, runs: &mut [Run], mut spare: &mut [f32]) -> Regular {
         let [planes, height, width] = &self.windows;
         // The positions at which a whole run lies on the input, and the values between consecutive windows.
         let inside = (width.input + 1).saturating_sub(self.run_pixels);
         let step = width.stride.wrapping_mul(self.pixel_stride);
-        let mut slot = 0;
+        let (mut slot, mut regular_rows) = (0, usize::MAX);
         while slot < rows.len() {
             let (line, x) = divide(rows.start + slot, width.output);
             let (plane, y) = divide(line, height.output);
             let (image, z) = divide(plane, planes.output);
             let corner = [planes.position(z, 0), height.position(y, 0), width.position(x, 0)];
+            let mut last = 0;
             let count = (rows.len() - slot).min(width.output - x);
+            regular_rows = regular_rows.min(width.output - x);
             for (run, tap) in runs.iter_mut().zip(&self.runs[depth.runs.clone()]) {
                 let [z, y, x] = array::from_fn(|axis| corner[axis].wrapping_add(tap[axis]));
                 if z >= planes.input || y >= height.input {
                     run[slot..].fill(ZEROS.as_ptr());
+                    regular_rows = 0;
                     continue;
                 }
                 let line = ((image * planes.input + z) * height.input + y) * width.input;
@@ -53,8 +56,10 @@ impl Left for Patches<'_> {
                 let start = self.input.as_ptr().wrapping_add(offset);
                 if slot == 0 && x < inside && x + (count - 1) * width.stride < inside {
                     *run = array::from_fn(|i| start.wrapping_add(step.wrapping_mul(i)));
+                    last = last.max(x);
                     continue;
                 }
+                regular_rows = 0;
                 for (i, pointer) in run[slot..slot + count].iter_mut().enumerate() {
                     *pointer = match x.wrapping_add(i * width.stride) {
                         x if x < inside => start.wrapping_add(step.wrapping_mul(i)),
@@ -67,8 +72,10 @@ impl Left for Patches<'_> {
                     };
                 }
             }
+            regular_rows = regular_rows.min(inside.saturating_sub(last).div_ceil(width.stride));
             slot += count;
         }
+        Regular { rows: regular_rows, step }
     }
 }
 

@@ -30,7 +30,7 @@ impl TransposedConvolution {
     /// If the fields of `filters` do not agree.
     pub fn new(cpu: &Cpu, filters: Filters) -> Result<Self, OutOfMemory> {
         let geometry = filters.geometry();
-        let Geometry { groups, channels: [inputs, outputs], kernel, strides, dilations } = geometry;
+        let Geometry { groups, channels: [inputs, outputs], kernel, strides, dilations, .. } = geometry;
         let (taps, periods) = (geometry.taps(), periods(&geometry));
         let unit = Geometry { strides: [1; MAX_AXES], ..geometry };
         let mut phases = Vec::new();
@@ -113,5 +113,8 @@ fn lattice(window: Window, first_tap: usize, period: usize) -> (usize, Window) {
     let first = (-lead).rem_euclid(stride.cast_signed());
     let pad_before = (-(first + lead) / stride.cast_signed()).cast_unsigned();
     let output = window.output.saturating_sub(first.cast_unsigned()).div_ceil(stride);
-    (first.cast_unsigned(), Window { output, stride: 1, pad_before, ..window })
+    (
+        first.cast_unsigned(),
+        Window { output, kernel: (last_tap - first_tap) / period + 1, stride: 1, pad_before, ..window },
+    )
 }

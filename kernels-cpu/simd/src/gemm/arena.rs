@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use memmap2::{MmapMut, MmapRaw};
 
-use super::microkernel::CACHE_LINE;
+use super::prefetch::CACHE_LINE;
 
 const HUGE_PAGE: usize = 2 << 20;
 const REGION: usize = 64 << 20;
@@ -21,7 +21,7 @@ static OPEN: Mutex<(Weak<MmapRaw>, usize)> = Mutex::new((Weak::new(), 0));
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot allocate {bytes} bytes for packed weights")]
 pub struct OutOfMemory {
-    bytes: usize,
+    pub(crate) bytes: usize,
 }
 
 /// Bytes that start as zero, aligned to a cache line.
@@ -36,7 +36,7 @@ enum Owner {
     Region(Arc<MmapRaw>),
 }
 
-// SAFETY: a buffer owns its bytes, like a `Vec`, and gives access to them only by raw pointer.
+// SAFETY: a buffer owns its bytes, like a `Vec`, and a shared one gives only a raw pointer to them.
 unsafe impl Send for Buffer {}
 // SAFETY: as above.
 unsafe impl Sync for Buffer {}
@@ -65,6 +65,11 @@ impl Buffer {
 
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.start
+    }
+
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the buffer owns these bytes, which are initialized.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }
 
     pub(crate) fn len(&self) -> usize {

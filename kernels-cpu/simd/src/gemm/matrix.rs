@@ -132,6 +132,13 @@ impl<'a> MatrixBytes<'a> {
         Self { layout: self.layout.transposed(), ..self }
     }
 
+    /// The `count` columns from `first` on, which must exist.
+    pub(crate) fn columns(self, first: usize, count: usize) -> Self {
+        let Layout { rows, row_stride, column_stride, .. } = self.layout;
+        let bytes = &self.bytes[first * column_stride * self.format.size()..];
+        Self::strided(bytes, self.format, [rows, count], [row_stride, column_stride])
+    }
+
     #[inline(always)]
     pub(crate) fn get(&self, row: usize, column: usize) -> f32 {
         self.format.decode(&self.bytes[self.layout.index(row, column) * self.format.size()..])

@@ -6,25 +6,29 @@
 use std::ptr;
 
 use super::Format;
+use super::prefetch::{CACHE_LINE, Prefetch};
 use crate::Isa;
 use crate::simd::{Kernel, Simd};
 
 /// The most rows in a tile.
 pub(crate) const TILE_ROWS: usize = 6;
-pub(crate) const CACHE_LINE: usize = 64;
-const UNROLL: usize = 4;
+/// The most panels that a tile of one row spans. One would leave both the pipeline and the memory bus idle.
+pub(crate) const MAX_SPAN: usize = 4;
+/// The steps of depth in one turn of the inner loop.
+pub(crate) const UNROLL: usize = 4;
 
 /// Where each row of a tile has one contiguous run of its depth.
 pub(crate) type Run = [*const f32; TILE_ROWS];
 
-/// The most vectors across a tile, which leaves registers for a row of B and a value of A.
-const fn tile_vectors(registers: usize) -> usize {
+/// The vectors across a panel, which leaves registers for a row of B and a value of A.
+#[inline(always)]
+pub(crate) const fn panel_vectors(registers: usize) -> usize {
     if registers >= 32 { 4 } else { 2 }
 }
 
-/// The most columns in a tile, and the width of a packed panel.
+/// The columns in a packed panel.
 pub(crate) fn panel_width(isa: Isa) -> usize {
-    isa.lanes() * tile_vectors(isa.registers())
+    isa.lanes() * panel_vectors(isa.registers())
 }
 
 /// Rows of `f32` in memory; a stride of zero repeats one row.
@@ -45,189 +49,194 @@ impl Strided {
     }
 }
 
-/// Memory to fetch into the second-level cache while a tile is computed.
+/// The right-hand side of some tiles.
 #[derive(Clone, Copy)]
-pub(crate) struct Prefetch {
+pub(crate) struct Weights {
     pub(crate) start: *const u8,
-    /// Bytes between requests, of which a tile makes one for every two cache lines of `f32` in its B.
-    pub(crate) step: usize,
+    pub(crate) format: Format,
+    /// In bytes, like `panel_stride`.
+    pub(crate) row_stride: usize,
+    pub(crate) panel_stride: usize,
 }
 
-/// `c = clamp(initial + a * b + addend)`.
+/// `c = clamp(initial + a * b + addend)`, for a grid of tiles of one shape.
 #[derive(Clone, Copy)]
-pub(crate) struct Tile<'a> {
-    /// From 1 to [`TILE_ROWS`].
+pub(crate) struct Grid<'a> {
+    /// Of one tile: from 1 to [`TILE_ROWS`].
     pub(crate) rows: usize,
-    /// From 1 to [`panel_width`], and exactly that unless `b_format` is `F32`.
+    /// Of one tile: a panel. One row may span several, and a single column of tiles in `F32` may be narrower.
     pub(crate) columns: usize,
+    /// The tiles down and across.
+    pub(crate) tiles: [usize; 2],
+    /// For the first row of tiles. Each later one lies `a_step` values further.
     pub(crate) a: &'a [Run],
+    pub(crate) a_step: usize,
     pub(crate) run_len: usize,
-    pub(crate) b: *const u8,
-    pub(crate) b_format: Format,
-    /// Bytes between the rows of B.
-    pub(crate) b_stride: usize,
-    pub(crate) c: *mut f32,
-    pub(crate) c_stride: usize,
+    pub(crate) b: Weights,
+    pub(crate) c: Strided,
     pub(crate) initial: Strided,
     pub(crate) addend: Strided,
     pub(crate) clamp: Option<[f32; 2]>,
     pub(crate) prefetch: Prefetch,
 }
 
-impl Tile<'_> {
+impl Grid<'_> {
     /// # Safety
-    /// The first `rows` pointers of each run lead to `run_len` values. `b` has a row for each value of all
-    /// runs, `columns` long when rounded up to whole vectors. `c`, and `initial` and `addend` where present,
-    /// have `rows` rows of `columns`, and no other thread uses those of `c`.
+    /// For each row of tiles, the first `rows` pointers of each run lead to `run_len` values. `b` has a row for
+    /// each value of all runs, with the grid's columns rounded up to whole vectors. `c`, and `initial` and
+    /// `addend` where present, cover the grid, and no other thread uses that part of `c`.
     #[inline(always)]
     pub(crate) unsafe fn run(&self, isa: Isa) {
         isa.dispatch(AnyShape(self));
     }
 }
 
-struct AnyShape<'a>(&'a Tile<'a>);
+struct AnyShape<'a>(&'a Grid<'a>);
 
 impl Kernel for AnyShape<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, s: S) {
-        let tile = self.0;
-        macro_rules! with {
-            ($vectors:literal, $format:ident) => {{
+        let grid = self.0;
+        macro_rules! shapes {
+            ($format:ident, tall: [$($tall:literal),*], flat: [$($flat:literal),*]) => {{
                 const FORMAT: u8 = Format::$format as u8;
-                match tile.rows {
-                    1 => s.call(Shaped::<1, $vectors, FORMAT>(tile)),
-                    2 => s.call(Shaped::<2, $vectors, FORMAT>(tile)),
-                    3 => s.call(Shaped::<3, $vectors, FORMAT>(tile)),
-                    4 => s.call(Shaped::<4, $vectors, FORMAT>(tile)),
-                    5 => s.call(Shaped::<5, $vectors, FORMAT>(tile)),
-                    _ => s.call(Shaped::<6, $vectors, FORMAT>(tile)),
+                match (grid.rows, grid.columns.div_ceil(S::LANES)) {
+                    $((1, $flat) => s.call(Shaped::<1, $flat, FORMAT>(grid)),)*
+                    $(
+                        (1, $tall) => s.call(Shaped::<1, $tall, FORMAT>(grid)),
+                        (2, $tall) => s.call(Shaped::<2, $tall, FORMAT>(grid)),
+                        (3, $tall) => s.call(Shaped::<3, $tall, FORMAT>(grid)),
+                        (4, $tall) => s.call(Shaped::<4, $tall, FORMAT>(grid)),
+                        (5, $tall) => s.call(Shaped::<5, $tall, FORMAT>(grid)),
+                        (6, $tall) => s.call(Shaped::<6, $tall, FORMAT>(grid)),
+                    )*
+                    shape => unreachable!("no tile has the shape {shape:?}"),
                 }
             }};
         }
         // A constant condition keeps the shapes that an instruction set cannot hold from being compiled.
-        if const { tile_vectors(S::REGISTERS) == 4 } {
-            match (tile.b_format, tile.columns.div_ceil(S::LANES)) {
-                (Format::F32, 1) => with!(1, F32),
-                (Format::F32, 2) => with!(2, F32),
-                (Format::F32, 3) => with!(3, F32),
-                (Format::F32, _) => with!(4, F32),
-                (Format::Bf16, _) => with!(4, Bf16),
-                (Format::F16, _) => with!(4, F16),
+        if const { panel_vectors(S::REGISTERS) == 4 } {
+            match grid.b.format {
+                Format::F32 => shapes!(F32, tall: [1, 2, 3, 4], flat: [8, 12, 16]),
+                Format::Bf16 => shapes!(Bf16, tall: [4], flat: [8, 12, 16]),
+                Format::F16 => shapes!(F16, tall: [4], flat: [8, 12, 16]),
             }
         } else {
-            match (tile.b_format, tile.columns.div_ceil(S::LANES)) {
-                (Format::F32, 1) => with!(1, F32),
-                (Format::F32, _) => with!(2, F32),
-                (Format::Bf16, _) => with!(2, Bf16),
-                (Format::F16, _) => with!(2, F16),
+            match grid.b.format {
+                Format::F32 => shapes!(F32, tall: [1, 2], flat: [4, 6, 8]),
+                Format::Bf16 => shapes!(Bf16, tall: [2], flat: [4, 6, 8]),
+                Format::F16 => shapes!(F16, tall: [2], flat: [4, 6, 8]),
             }
         }
     }
 }
 
-struct Shaped<'a, const ROWS: usize, const VECTORS: usize, const FORMAT: u8>(&'a Tile<'a>);
+struct Shaped<'a, const ROWS: usize, const VECTORS: usize, const FORMAT: u8>(&'a Grid<'a>);
 
 impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shaped<'_, ROWS, VECTORS, FORMAT> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, s: S) {
-        let tile = self.0;
-        let last_lanes = tile.columns - (VECTORS - 1) * S::LANES;
-        let mut sums = [[s.zero(); VECTORS]; ROWS];
-        // SAFETY: only `Tile::run` leads here, and every access is one that its caller vouches for.
-        unsafe {
-            if !tile.initial.start.is_null() {
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    *sums = load_row(s, tile.initial.start.add(row * tile.initial.stride), last_lanes);
-                }
-            }
-            Self::accumulate(s, tile, &mut sums);
-            if !tile.addend.start.is_null() {
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    let from = tile.addend.start.add(row * tile.addend.stride);
-                    let addend = load_row::<S, VECTORS>(s, from, last_lanes);
-                    for v in 0..VECTORS {
-                        sums[v] = s.add(sums[v], addend[v]);
+        let grid = self.0;
+        let last_lanes = grid.columns - (VECTORS - 1) * S::LANES;
+        let b_step = VECTORS.div_ceil(panel_vectors(S::REGISTERS)) * grid.b.panel_stride;
+        let mut prefetch = grid.prefetch;
+        for down in 0..grid.tiles[0] {
+            for across in 0..grid.tiles[1] {
+                let place = |rows: Strided| {
+                    let start =
+                        rows.start.wrapping_add(down * ROWS * rows.stride + across * VECTORS * S::LANES);
+                    Strided { start, ..rows }
+                };
+                let mut sums = [[s.zero(); VECTORS]; ROWS];
+                // SAFETY: only `Grid::run` leads here, and every access is one that its caller vouches for.
+                unsafe {
+                    if !grid.initial.start.is_null() {
+                        Self::load::<S, false>(s, place(grid.initial), last_lanes, &mut sums);
                     }
-                }
-            }
-            if let Some([low, high]) = tile.clamp {
-                for sums in &mut sums {
-                    for sum in sums {
-                        *sum = s.min(s.splat(high), s.max(s.splat(low), *sum));
+
+                    if !grid.addend.start.is_null() {
+                        Self::request(s, place(grid.addend));
                     }
-                }
-            }
-            let (c, c_stride) = (tile.c, tile.c_stride);
-            for (row, sums) in sums.iter().enumerate() {
-                for (v, &sum) in sums[..VECTORS - 1].iter().enumerate() {
-                    s.store(c.add(row * c_stride + v * S::LANES), sum);
-                }
-            }
-            let last = c.add((VECTORS - 1) * S::LANES);
-            if last_lanes == S::LANES {
-                for (row, sums) in sums.iter().enumerate() {
-                    s.store(last.add(row * c_stride), sums[VECTORS - 1]);
-                }
-            } else {
-                for (row, sums) in sums.iter().enumerate() {
-                    s.store_partial(last.add(row * c_stride), sums[VECTORS - 1], last_lanes);
+                    let (mut b, a_offset) = (grid.b.start.add(across * b_step), down * grid.a_step);
+                    for run in grid.a {
+                        let mut rows = [ptr::null(); ROWS];
+                        for row in 0..ROWS {
+                            rows[row] = run[row].add(a_offset);
+                        }
+                        b = Self::accumulate(s, grid, rows, b, &mut prefetch, &mut sums);
+                    }
+                    if !grid.addend.start.is_null() {
+                        Self::load::<S, true>(s, place(grid.addend), last_lanes, &mut sums);
+                    }
+                    if let Some([low, high]) = grid.clamp {
+                        for sums in &mut sums {
+                            for sum in sums {
+                                *sum = s.min(s.splat(high), s.max(s.splat(low), *sum));
+                            }
+                        }
+                    }
+                    Self::store(s, place(grid.c), last_lanes, &sums);
                 }
             }
         }
     }
 }
 
+/// The unsafe functions have the conditions of [`Grid::run`]. A tile's last vector has `last_lanes` values.
 impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Shaped<'_, ROWS, VECTORS, FORMAT> {
     const B_FORMAT: Format = Format::ALL[FORMAT as usize];
 
-    /// Adds `a * b` to `sums`, under the conditions of [`Tile::run`].
+    /// Adds the product of one run and the rows from `b` on to `sums`. Returns the row after them.
     #[inline(always)]
-    unsafe fn accumulate<S: Simd>(s: S, tile: &Tile, sums: &mut [[S::F32; VECTORS]; ROWS]) {
-        let Tile { run_len, mut b, b_stride, prefetch: Prefetch { start: mut ahead, step }, .. } = *tile;
-        let row_lines = (VECTORS * S::LANES * size_of::<f32>()).div_ceil(CACHE_LINE);
-        for row in 0..ROWS {
-            for line in 0..row_lines {
-                let offset = line * CACHE_LINE / size_of::<f32>();
-                s.prefetch(tile.c.wrapping_add(row * tile.c_stride + offset).cast());
-                if !tile.addend.start.is_null() {
-                    s.prefetch(tile.addend.start.wrapping_add(row * tile.addend.stride + offset).cast());
-                }
+    unsafe fn accumulate<S: Simd>(
+        s: S,
+        grid: &Grid,
+        run: [*const f32; ROWS],
+        mut b: *const u8,
+        prefetch: &mut Prefetch,
+        sums: &mut [[S::F32; VECTORS]; ROWS],
+    ) -> *const u8 {
+        let Grid { run_len, b: Weights { row_stride, panel_stride, .. }, .. } = *grid;
+        let mut k = 0;
+        // A tile that spans panels is wide enough without unrolling, and the processor prefetches its streams.
+        while const { VECTORS <= panel_vectors(S::REGISTERS) } && k < run_len - run_len % UNROLL {
+            prefetch.turn(s);
+            for i in 0..UNROLL {
+                // SAFETY: `k + i` is within the run, and `b` is its row.
+                unsafe { Self::step(s, run, k + i, b, panel_stride, sums) };
+                b = b.wrapping_add(row_stride);
             }
+            k += UNROLL;
         }
-        for run in tile.a {
-            let (run, mut k) = (*run, 0);
-            while k + UNROLL <= run_len {
-                for i in 0..UNROLL {
-                    for _ in 0..(row_lines + i % 2) / 2 {
-                        s.prefetch_far(ahead);
-                        ahead = ahead.wrapping_add(step);
-                    }
-                    // SAFETY: `k + i` is within the run, and `b` is its row.
-                    unsafe { Self::step(s, &run, k + i, b, sums) };
-                    b = b.wrapping_add(b_stride);
-                }
-                k += UNROLL;
-            }
-            while k < run_len {
-                // SAFETY: as above.
-                unsafe { Self::step(s, &run, k, b, sums) };
-                b = b.wrapping_add(b_stride);
-                k += 1;
-            }
+        while k < run_len {
+            // SAFETY: as above.
+            unsafe { Self::step(s, run, k, b, panel_stride, sums) };
+            b = b.wrapping_add(row_stride);
+            k += 1;
         }
+        b
     }
 
-    /// Adds the outer product of value `k` of each row of `run` and the row at `b`, which must exist.
+    /// Adds the outer product of value `k` of each row of `run` and the row at `b`.
     #[inline(always)]
-    unsafe fn step<S: Simd>(s: S, run: &Run, k: usize, b: *const u8, sums: &mut [[S::F32; VECTORS]; ROWS]) {
+    unsafe fn step<S: Simd>(
+        s: S,
+        run: [*const f32; ROWS],
+        k: usize,
+        b: *const u8,
+        panel_stride: usize,
+        sums: &mut [[S::F32; VECTORS]; ROWS],
+    ) {
         let mut weights = [s.zero(); VECTORS];
         for (v, weights) in weights.iter_mut().enumerate() {
+            let (panel, within) = (v / panel_vectors(S::REGISTERS), v % panel_vectors(S::REGISTERS));
+            let offset = panel * panel_stride + within * S::LANES * Self::B_FORMAT.size();
             // SAFETY: the caller vouches for the row.
-            *weights = unsafe { Self::B_FORMAT.load(s, b.add(v * S::LANES * Self::B_FORMAT.size())) };
+            *weights = unsafe { Self::B_FORMAT.load(s, b.add(offset)) };
         }
         for row in 0..ROWS {
             // SAFETY: the caller vouches for the value.
@@ -237,20 +246,65 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Shaped<'_, ROWS,
             }
         }
     }
-}
 
-/// Reads `VECTORS` vectors, the last of which has `last_lanes` values. These must be readable.
-#[inline(always)]
-unsafe fn load_row<S: Simd, const VECTORS: usize>(
-    s: S,
-    from: *const f32,
-    last_lanes: usize,
-) -> [S::F32; VECTORS] {
-    let mut row = [s.zero(); VECTORS];
-    for (v, vector) in row.iter_mut().enumerate() {
-        let lanes = if v + 1 == VECTORS { last_lanes } else { S::LANES };
-        // SAFETY: the caller vouches for the values.
-        *vector = unsafe { s.load_up_to(from.add(v * S::LANES), lanes) };
+    /// Prefetches a tile that is needed after the sums.
+    #[inline(always)]
+    fn request<S: Simd>(s: S, tile: Strided) {
+        for row in 0..ROWS {
+            for offset in (0..VECTORS * S::LANES).step_by(CACHE_LINE / size_of::<f32>()) {
+                s.prefetch(tile.start.wrapping_add(row * tile.stride + offset).cast());
+            }
+        }
     }
-    row
+
+    /// Reads a tile into `sums`, or adds it to them.
+    #[inline(always)]
+    unsafe fn load<S: Simd, const ADD: bool>(
+        s: S,
+        from: Strided,
+        last_lanes: usize,
+        sums: &mut [[S::F32; VECTORS]; ROWS],
+    ) {
+        // SAFETY: the caller vouches for the tile.
+        unsafe {
+            if last_lanes == S::LANES {
+                for row in 0..ROWS {
+                    for v in 0..VECTORS {
+                        let value = s.load(from.start.add(row * from.stride + v * S::LANES));
+                        sums[row][v] = if ADD { s.add(sums[row][v], value) } else { value };
+                    }
+                }
+            } else {
+                for row in 0..ROWS {
+                    for v in 0..VECTORS {
+                        let at = from.start.add(row * from.stride + v * S::LANES);
+                        let value = if v + 1 < VECTORS { s.load(at) } else { s.load_partial(at, last_lanes) };
+                        sums[row][v] = if ADD { s.add(sums[row][v], value) } else { value };
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<S: Simd>(s: S, to: Strided, last_lanes: usize, sums: &[[S::F32; VECTORS]; ROWS]) {
+        let at = |row: usize, v: usize| to.start.wrapping_add(row * to.stride + v * S::LANES).cast_mut();
+        // SAFETY: the caller vouches for the tile.
+        unsafe {
+            if last_lanes == S::LANES {
+                for (row, sums) in sums.iter().enumerate() {
+                    for (v, &sum) in sums.iter().enumerate() {
+                        s.store(at(row, v), sum);
+                    }
+                }
+            } else {
+                for (row, sums) in sums.iter().enumerate() {
+                    for (v, &sum) in sums[..VECTORS - 1].iter().enumerate() {
+                        s.store(at(row, v), sum);
+                    }
+                    s.store_partial(at(row, VECTORS - 1), sums[VECTORS - 1], last_lanes);
+                }
+            }
+        }
+    }
 }

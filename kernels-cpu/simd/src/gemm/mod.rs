@@ -17,21 +17,24 @@
 //! ```
 
 mod arena;
+mod blockwise;
 mod format;
 mod matrix;
 pub(crate) mod microkernel;
 mod packed;
 pub(crate) mod panels;
 pub(crate) mod plan;
+pub(crate) mod prefetch;
 pub(crate) mod product;
 pub(crate) mod sink;
 
 pub use arena::OutOfMemory;
+pub use blockwise::{BlockwiseMatrix, BlockwiseSource, blockwise_gemm};
 pub use format::Format;
 pub use matrix::{Matrix, MatrixBytes, Output};
 pub use packed::PackedMatrix;
 use plan::{Plan, Sizes};
-use product::{Product, Right, Upcoming};
+use product::{Product, Right};
 use sink::Sink;
 
 use crate::Cpu;
@@ -61,7 +64,7 @@ pub fn gemm(cpu: &Cpu, a: Matrix, b: &PackedMatrix, output: Output) {
     plan.for_each(cpu, &|block, next| {
         let product =
             Product { isa: cpu.isa, left: &a, right: Right::Packed(panels), sink: &sink, depth: plan.depth };
-        let then = next.map(|next| Upcoming { panels, columns: next.columns.clone() });
+        let then = next.map(|next| panels.memory(plan.depth.first().b_rows, next.columns.clone()));
         // SAFETY: the plan's blocks partition an output whose sizes were checked.
         unsafe { product.run(block.rows.clone(), block.columns.clone(), then) };
     });
@@ -81,7 +84,7 @@ pub fn batched_gemm(cpu: &Cpu, batch: &[BatchAxis], a: Matrix, b: Matrix, output
     if count == 0 || sizes.rows == 0 || sizes.columns == 0 {
         return;
     }
-    let plan = Plan::new(cpu, sizes);
+    let plan = Plan::for_plain(cpu, sizes);
     plan.for_each(cpu, &|block, _| {
         let (mut rest, mut a, mut b) = (block.product, a, b);
         for axis in batch.iter().rev() {

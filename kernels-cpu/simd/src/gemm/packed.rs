@@ -93,9 +93,24 @@ impl PackedMatrix {
                 }
             }
         }
+        Self::from_words(cpu, count, shape, pieces)
+    }
+
+    /// Like [`from_pieces`](Self::from_pieces), in `F32`. Sources in that format may hold any 32 bits.
+    pub(crate) fn from_words(
+        cpu: &Cpu,
+        count: usize,
+        shape: [usize; 2],
+        pieces: &[Piece],
+    ) -> Result<Self, OutOfMemory> {
         let packed = Self::zeroed(cpu.isa, Format::F32, count, shape)?;
         packed.fill(cpu, pieces);
         Ok(packed)
+    }
+
+    /// All values of matrices that are stored as `f32`.
+    pub(crate) fn values_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(self.buffer.bytes_mut())
     }
 
     /// One of the matrices; panics if they were packed for another instruction set.

@@ -45,6 +45,20 @@ impl Panels<'_> {
         Self { start, ..self }
     }
 
+    /// The panels from the one that starts at `column` on.
+    pub(crate) fn from(self, column: usize) -> Self {
+        let (columns, padded_columns) = (self.columns - column, self.padded_columns - column);
+        Self { start: self.locate(0, column).0, columns, padded_columns, ..self }
+    }
+
+    /// The memory of a block, which has either all rows or one panel.
+    pub(crate) fn memory(&self, rows: Range<usize>, columns: Range<usize>) -> Range<*const u8> {
+        let start = self.locate(rows.start, columns.start).0.cast_const();
+        let padded_columns =
+            columns.end.next_multiple_of(self.width).min(self.padded_columns) - columns.start;
+        start..start.wrapping_add(rows.len() * padded_columns * self.format.size())
+    }
+
     /// The values that the matrix takes up, padding included.
     pub(crate) fn len(&self) -> usize {
         self.rows.saturating_mul(self.padded_columns)

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::microkernel::{TILE_ROWS, panel_width};
+use super::microkernel::{MAX_SPAN, TILE_ROWS, panel_width};
 use crate::Cpu;
 
 /// The most values in one block of depth.
@@ -13,9 +13,11 @@ pub(crate) const MAX_DEPTH: usize = 2048;
 /// The most runs in one block of depth.
 pub(crate) const MAX_RUNS: usize = 64;
 /// The least number of vector multiply-adds that repays a hand-over to another core.
-const MIN_TASK_COST: usize = 12 << 10;
+pub(crate) const MIN_TASK_COST: usize = 12 << 10;
 const TASKS_PER_THREAD: usize = 4;
-const MIN_BLOCK_COLUMNS: usize = 64;
+/// The fewest columns to copy at once from a B that is not packed, whose rows lie far apart.
+const MIN_PLAIN_COLUMNS: usize = 64;
+const STREAMED_PANELS: usize = 8 * MAX_SPAN;
 const MAX_BLOCK_ROWS: usize = 256;
 
 /// The sizes of a number of equal products. The depth is `runs` contiguous runs of `run_len`.
@@ -102,16 +104,31 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// The plan for products that have some output.
+    /// The plan for products that have some output and a packed B. Its blocks are contiguous.
     pub(crate) fn new(cpu: &Cpu, sizes: Sizes) -> Self {
+        Self::with_least_columns(cpu, sizes, panel_width(cpu.isa))
+    }
+
+    /// The plan for products that have some output and a plain B.
+    pub(crate) fn for_plain(cpu: &Cpu, sizes: Sizes) -> Self {
+        Self::with_least_columns(cpu, sizes, MIN_PLAIN_COLUMNS)
+    }
+
+    fn with_least_columns(cpu: &Cpu, sizes: Sizes, least_columns: usize) -> Self {
         let Sizes { count, rows, columns, runs, run_len } = sizes;
         let width = panel_width(cpu.isa);
         let (panels, tiles) = (columns.div_ceil(width), rows.div_ceil(TILE_ROWS));
 
-        let block_values = cpu.caches.l2 / 4 / size_of::<f32>();
-        let least_columns = columns.next_multiple_of(cpu.isa.lanes()).min(MIN_BLOCK_COLUMNS);
-        let depth = DepthBlocks::new(runs, run_len, (block_values / least_columns).clamp(16, MAX_DEPTH));
-        let block_panels = (block_values / (depth.longest().max(16) * width)).max(1);
+        // A single row reads each weight once, so the cache does not bound its blocks.
+        let is_streamed = rows == 1 && least_columns == width;
+        let limit =
+            if is_streamed { MAX_DEPTH } else { (block_values(cpu) / least_columns).clamp(16, MAX_DEPTH) };
+        let depth = DepthBlocks::new(runs, run_len, limit);
+        let block_panels = match depth.longest() {
+            _ if is_streamed => STREAMED_PANELS,
+            part if part < runs * run_len => least_columns / width,
+            whole => block_panels(cpu, whole),
+        };
         let mut column_blocks = panels.div_ceil(block_panels);
         let mut row_blocks = rows.div_ceil(MAX_BLOCK_ROWS);
 
@@ -122,7 +139,7 @@ impl Plan {
         if threads == 1 || worthwhile < 2 {
             return Self { sizes, width, depth, row_blocks, column_blocks, tasks: 1 };
         }
-        let wanted = worthwhile.min(threads * TASKS_PER_THREAD);
+        let wanted = worthwhile.min(threads * if is_streamed { 1 } else { TASKS_PER_THREAD });
         loop {
             let blocks = count * row_blocks * column_blocks;
             if blocks >= wanted && (blocks.is_multiple_of(threads) || blocks >= 8 * threads) {
@@ -153,22 +170,34 @@ impl Plan {
     }
 
     fn block(&self, index: usize) -> Block {
-        let in_units = |len: usize, unit, parts, part| {
-            let units = share(len.div_ceil(unit), parts, part);
-            units.start * unit..len.min(units.end * unit)
-        };
         let (outer, column_block) = (index / self.column_blocks, index % self.column_blocks);
         Block {
             product: outer / self.row_blocks,
-            rows: in_units(self.sizes.rows, TILE_ROWS, self.row_blocks, outer % self.row_blocks),
-            columns: in_units(self.sizes.columns, self.width, self.column_blocks, column_block),
+            rows: share_in_units(self.sizes.rows, TILE_ROWS, self.row_blocks, outer % self.row_blocks),
+            columns: share_in_units(self.sizes.columns, self.width, self.column_blocks, column_block),
         }
     }
+}
+
+/// The values in a block of B. This one and the next take half of the cache, and leave the rest to A.
+fn block_values(cpu: &Cpu) -> usize {
+    cpu.caches.l2 / 4 / size_of::<f32>()
+}
+
+/// The panels in a block of B that has `depth` rows.
+pub(crate) fn block_panels(cpu: &Cpu, depth: usize) -> usize {
+    (block_values(cpu) / (depth.max(16) * panel_width(cpu.isa))).max(1)
 }
 
 /// Part `part` of `0..len` cut into `parts` nearly equal ones.
 pub(crate) fn share(len: usize, parts: usize, part: usize) -> Range<usize> {
     len * part / parts..len * (part + 1) / parts
+}
+
+/// Like [`share`], with cuts only at multiples of `unit`.
+pub(crate) fn share_in_units(len: usize, unit: usize, parts: usize, part: usize) -> Range<usize> {
+    let units = share(len.div_ceil(unit), parts, part);
+    units.start * unit..len.min(units.end * unit)
 }
 
 /// The size of the fewest equal parts of `len` that are at most `limit`.

@@ -4,13 +4,18 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use super::microkernel::{CACHE_LINE, Prefetch, Run, Strided, TILE_ROWS, Tile, panel_width};
+use super::blockwise::Blockwise;
+use super::microkernel::{Grid, MAX_SPAN, Run, Strided, TILE_ROWS, UNROLL, Weights, panel_width};
 use super::panels::{Panels, Piece, widen};
 use super::plan::{Depth, DepthBlocks, MAX_RUNS};
+use super::prefetch::Pacer;
 use super::sink::Sink;
 use super::{Format, Matrix, MatrixBytes};
 use crate::Isa;
 use crate::pool::with_scratch;
+
+/// The most values of A and C in one call of the microkernel, so that they stay in the cache.
+const GRID_VALUES: usize = 16 << 10;
 
 /// The left-hand side of a product, whose rows need not exist as a matrix.
 pub(crate) trait Left {
@@ -19,7 +24,13 @@ pub(crate) trait Left {
 
     /// Points `runs`, one for each run of `depth`, at the values of up to [`TILE_ROWS`] `rows`. Those that are
     /// not contiguous are first copied to `spare`, which has room for all of them.
-    fn locate(&self, rows: Range<usize>, depth: &Depth, runs: &mut [Run], spare: &mut [f32]);
+    fn locate(&self, rows: Range<usize>, depth: &Depth, runs: &mut [Run], spare: &mut [f32]) -> Regular;
+}
+
+/// How far the located rows go on in the same way: up to `rows` of them, each `step` values after the last.
+pub(crate) struct Regular {
+    pub(crate) rows: usize,
+    pub(crate) step: usize,
 }
 
 impl Left for Matrix<'_> {
@@ -27,7 +38,7 @@ impl Left for Matrix<'_> {
         self.layout.column_stride != 1
     }
 
-    fn locate(&self, rows: Range<usize>, depth: &Depth, runs: &mut [Run], spare: &mut [f32]) {
+    fn locate(&self, rows: Range<usize>, depth: &Depth, runs: &mut [Run], spare: &mut [f32]) -> Regular {
         let (corner, len) = (self.layout.index(rows.start, depth.within.start), depth.within.len());
         let (start, stride) = if self.needs_spare() {
             for k in 0..len {
@@ -40,6 +51,7 @@ impl Left for Matrix<'_> {
             (self.values.as_ptr().wrapping_add(corner), self.layout.row_stride)
         };
         runs[0] = std::array::from_fn(|row| start.wrapping_add(row * stride));
+        Regular { rows: if self.needs_spare() { 0 } else { usize::MAX }, step: stride }
     }
 }
 
@@ -48,13 +60,7 @@ impl Left for Matrix<'_> {
 pub(crate) enum Right<'a> {
     Packed(Panels<'a>),
     Plain(Matrix<'a>),
-}
-
-/// Packed columns that will be needed soon.
-#[derive(Clone)]
-pub(crate) struct Upcoming<'a> {
-    pub(crate) panels: Panels<'a>,
-    pub(crate) columns: Range<usize>,
+    Blockwise(&'a Blockwise<'a>),
 }
 
 pub(crate) struct Product<'a> {
@@ -74,18 +80,24 @@ struct Pass<'a> {
     /// B, in which this pass starts at `origin`.
     right: Right<'a>,
     origin: [usize; 2],
-    /// What to prefetch, and from which row.
-    upcoming: Option<(Upcoming<'a>, usize)>,
+    /// What to prefetch.
+    upcoming: Option<Range<*const u8>>,
 }
 
 impl Product<'_> {
-    /// Computes `rows` by `columns` of the output, and meanwhile fetches the first rows of `then`.
+    /// Computes `rows` by `columns` of the output, and meanwhile fetches `then`.
     ///
     /// # Safety
     /// The block is not empty, starts at a panel and ends at one or at the last column. It lies within both
     /// sides and the sink, whose depths are that of `self.depth`. No other thread uses it.
-    pub(crate) unsafe fn run(&self, rows: Range<usize>, columns: Range<usize>, then: Option<Upcoming>) {
-        let staged_len = if self.reads_in_place(rows.len(), columns.len()) {
+    pub(crate) unsafe fn run(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        then: Option<Range<*const u8>>,
+    ) {
+        let in_place = self.reads_in_place(rows.len(), columns.len());
+        let staged_len = if in_place {
             0
         } else {
             Panels::layout(self.isa, Format::F32, self.depth.longest(), columns.len()).len()
@@ -98,11 +110,12 @@ impl Product<'_> {
                 current = self.depth.after(&depth);
                 let upcoming = match (&current, self.right) {
                     (Some(next), Right::Packed(panels)) => {
-                        Some((Upcoming { panels, columns: columns.clone() }, next.b_rows.start))
+                        Some(panels.memory(next.b_rows.clone(), columns.clone()))
                     }
-                    _ => then.clone().map(|then| (then, 0)),
+                    (Some(next), Right::Blockwise(b)) => Some(b.memory(next.b_rows.clone(), columns.clone())),
+                    _ => then.clone(),
                 };
-                let (right, origin) = if staged.is_empty() {
+                let (right, origin) = if in_place {
                     (self.right, [depth.b_rows.start, columns.start])
                 } else {
                     (Right::Packed(self.stage(&depth, columns.clone(), staged)), [0, 0])
@@ -126,6 +139,7 @@ impl Product<'_> {
         match self.right {
             Right::Packed(panels) if panels.format == Format::F32 => true,
             Right::Packed(panels) => rows <= 8 * TILE_ROWS && columns.is_multiple_of(panels.width),
+            Right::Blockwise(_) => false,
             Right::Plain(matrix) => {
                 let few_uses = rows <= 3 * TILE_ROWS || matrix.layout.row_stride <= panel_width(self.isa);
                 few_uses && matrix.layout.column_stride == 1 && columns.is_multiple_of(self.isa.lanes())
@@ -140,14 +154,20 @@ impl Product<'_> {
         let staged = &mut staged[..layout.len()];
         match self.right {
             Right::Packed(panels) => {
-                for (to, column) in staged.chunks_mut(rows * panels.width).zip(columns.step_by(panels.width))
+                for (to, column) in
+                    staged.chunks_mut(rows.max(1) * panels.width).zip(columns.step_by(panels.width))
                 {
                     // SAFETY: the panel has these rows, and they are as wide as those of `layout`.
                     unsafe { widen(self.isa, panels.format, panels.locate(first_row, column).0, to) };
                 }
             }
+            Right::Blockwise(b) => {
+                let target = layout.placed_at(staged.as_mut_ptr().cast());
+                // SAFETY: blocks of depth start at multiples of 16, and the target's memory is borrowed mutably.
+                unsafe { b.expand(self.isa, [first_row, columns.start], target) };
+            }
             Right::Plain(Matrix { values, layout: from }) => {
-                let values = &values[from.index(first_row, columns.start)..];
+                let values = values.get(from.index(first_row, columns.start)..).unwrap_or(&[]);
                 let block =
                     Matrix::strided(values, [rows, columns.len()], [from.row_stride, from.column_stride]);
                 let target = layout.placed_at(staged.as_mut_ptr().cast());
@@ -169,7 +189,11 @@ impl Product<'_> {
         table.fill(MaybeUninit::new([ptr::null(); TILE_ROWS]));
         // SAFETY: filled just above.
         let table = unsafe { table.assume_init_mut() };
-        let mut pacer = Pacer::new(pass, width);
+        let (depth_len, turns) = (depth.b_rows.len(), depth.runs.len() * (depth.within.len() / UNROLL));
+        let (whole_panels, last_columns) = (pass.columns.len() / width, pass.columns.len() % width);
+        let all_tiles = pass.rows.len().div_ceil(TILE_ROWS) * pass.columns.len().div_ceil(width);
+        let mut pacer = Pacer::new(pass.upcoming.clone(), all_tiles * turns, self.isa.lanes());
+        let most_down = (GRID_VALUES / (TILE_ROWS * (depth_len + pass.columns.len()))).max(1);
 
         let mut row = pass.rows.start;
         while row < pass.rows.end {
@@ -177,33 +201,44 @@ impl Product<'_> {
             let line_end = pass.rows.end.min(row.saturating_add(line_rows));
             let (mut unfinished, mut unfinished_rows) = (offset, 0);
             while row < line_end {
-                let rows = tile_height(line_end - row);
-                self.left.locate(row..row + rows, depth, table, spare);
-                let c = sink.values.at(0, offset);
+                let (height, equals) = even_parts(line_end - row, TILE_ROWS);
+                let regular = self.left.locate(row..row + height, depth, table, spare);
+                let down = equals.min(most_down).min(regular.rows / TILE_ROWS).max(1);
+                let (c, rows) = (sink.values.at(0, offset), down * height);
                 let initial = if depth.b_rows.start == 0 { sink.bias } else { c };
                 let addend = if is_last { sink.residual.at(0, offset) } else { Strided::NONE };
-                for column in pass.columns.clone().step_by(width) {
-                    let within = column - pass.columns.start;
-                    let (b, b_stride, b_format) = pass.right.locate(b_row, b_column + within);
-                    let tile = Tile {
-                        rows,
-                        columns: width.min(pass.columns.end - column),
+                let mut panel = 0;
+                while panel * width < pass.columns.len() {
+                    let (columns, across) = match whole_panels - panel {
+                        0 => (last_columns, 1),
+                        panels if height == 1 => {
+                            let (span, across) = even_parts(panels, MAX_SPAN);
+                            (span * width, across)
+                        }
+                        panels => (width, panels),
+                    };
+                    let column = pass.columns.start + panel * width;
+                    let grid = Grid {
+                        rows: height,
+                        columns,
+                        tiles: [down, across],
                         a: table,
+                        a_step: regular.step.wrapping_mul(height),
                         run_len: depth.within.len(),
-                        b,
-                        b_format,
-                        b_stride,
-                        c: c.at(0, column).start.cast_mut(),
-                        c_stride: c.stride,
+                        b: pass.right.locate(b_row, b_column + panel * width, width),
+                        c: c.at(0, column),
                         initial: initial.at(0, column),
                         addend: addend.at(0, column),
                         clamp: sink.clamp.filter(|_| is_last),
-                        prefetch: pacer.prefetch(within, b),
+                        prefetch: pacer.take(down * across * turns),
                     };
-                    // SAFETY: the tile lies within the block that the caller vouches for.
-                    unsafe { tile.run(self.isa) };
+                    // SAFETY: the grid lies within the block that the caller vouches for.
+                    unsafe { grid.run(self.isa) };
+                    if columns < width {
+                        break;
+                    }
+                    panel += across * (columns >> width.trailing_zeros());
                 }
-                pacer.advance();
                 (row, offset, unfinished_rows) =
                     (row + rows, offset + rows * c.stride, unfinished_rows + rows);
                 if is_last && (row == line_end || unfinished_rows * pass.columns.len() >= Sink::FINISH_VALUES)
@@ -218,65 +253,34 @@ impl Product<'_> {
 }
 
 impl Right<'_> {
-    /// The address of a value, the bytes to the one below it, and their format.
+    /// The panels, each `width` wide, from a value on.
     #[inline(always)]
-    fn locate(&self, row: usize, column: usize) -> (*const u8, usize, Format) {
+    fn locate(&self, row: usize, column: usize, width: usize) -> Weights {
         match self {
-            Right::Packed(panels) => {
-                let (start, stride) = panels.locate(row, column);
-                (start, stride, panels.format)
+            Right::Packed(panels @ Panels { format, .. }) => {
+                let (start, row_stride) = panels.locate(row, column);
+                Weights { start, format: *format, row_stride, panel_stride: panels.rows * row_stride }
             }
-            Right::Plain(Matrix { values, layout }) => {
-                let start = values.as_ptr().wrapping_add(layout.index(row, column));
-                (start.cast(), layout.row_stride * size_of::<f32>(), Format::F32)
-            }
+            Right::Blockwise(_) => unreachable!("blockwise weights are expanded first"),
+            Right::Plain(Matrix { values, layout }) => Weights {
+                start: values.as_ptr().wrapping_add(layout.index(row, column)).cast(),
+                format: Format::F32,
+                row_stride: layout.row_stride * size_of::<f32>(),
+                panel_stride: width * size_of::<f32>(),
+            },
         }
     }
 }
 
-/// The height of the next tile. The last ones share their rows evenly, as a low tile cannot fill the pipeline.
-fn tile_height(rows_left: usize) -> usize {
-    match rows_left.div_ceil(TILE_ROWS) {
-        1 => rows_left,
-        2 => rows_left.div_ceil(2),
-        3 => rows_left.div_ceil(3),
-        _ => TILE_ROWS,
-    }
-}
-
-/// Spreads the fetching of the next block of B over the tiles of this one.
-struct Pacer<'a> {
-    upcoming: Option<&'a (Upcoming<'a>, usize)>,
-    step: usize,
-    /// Bytes of each panel: those that one tile fetches, those fetched so far, and all.
-    per_tile: usize,
-    done: usize,
-    total: usize,
-}
-
-impl<'a> Pacer<'a> {
-    fn new(pass: &'a Pass, width: usize) -> Self {
-        let size = pass.upcoming.as_ref().map_or(0, |(upcoming, _)| upcoming.panels.format.size());
-        let values = pass.depth.b_rows.len() * width;
-        let values_per_request = 2 * CACHE_LINE / size_of::<f32>();
-        let step = (values_per_request * size).div_ceil(pass.rows.len().div_ceil(TILE_ROWS));
-        let per_tile = step * values / values_per_request;
-        Self { upcoming: pass.upcoming.as_ref(), step, per_tile, done: 0, total: values * size }
-    }
-
-    /// For the tile `column` columns into the block, whose own B is at `b`.
-    #[inline(always)]
-    fn prefetch(&self, column: usize, b: *const u8) -> Prefetch {
-        match self.upcoming {
-            Some((Upcoming { panels, columns }, row)) if self.done < self.total && column < columns.len() => {
-                let start = panels.locate(*row, columns.start + column).0.wrapping_add(self.done);
-                Prefetch { start, step: self.step }
-            }
-            _ => Prefetch { start: b, step: 0 },
-        }
-    }
-
-    fn advance(&mut self) {
-        self.done += self.per_tile;
+/// The size of the next parts of `len`, at most `most`, and how many have it. The last few share what is left
+/// evenly, as a small tile cannot fill the pipeline.
+#[inline(always)]
+pub(crate) fn even_parts(len: usize, most: usize) -> (usize, usize) {
+    match len.div_ceil(most) {
+        parts if parts * most == len => (most, parts),
+        1 => (len, 1),
+        2 => (len.div_ceil(2), 1),
+        3 => (len.div_ceil(3), 1),
+        parts => (most, parts - 3),
     }
 }

@@ -62,10 +62,15 @@ impl<'a> Sink<'a> {
         }
     }
 
+    /// Takes every `step`th row.
+    pub(crate) fn spread(&self, step: usize) -> Self {
+        let spread = |rows: Strided| Strided { stride: rows.stride.saturating_mul(step), ..rows };
+        Self { values: spread(self.values), residual: spread(self.residual), ..*self }
+    }
+
     /// Takes every `step`th row within lines that lie where `lines` says.
     pub(crate) fn scattered(&self, step: usize, lines: Lines<'a>) -> Self {
-        let spread = |rows: Strided| Strided { stride: rows.stride.saturating_mul(step), ..rows };
-        Self { values: spread(self.values), residual: spread(self.residual), lines: Some(lines), ..*self }
+        Self { lines: Some(lines), ..self.spread(step) }
     }
 
     /// The offset of `row`, and how many rows from it on are `values.stride` apart.
@@ -74,6 +79,34 @@ impl<'a> Sink<'a> {
         let (offset, rows) =
             self.lines.map_or_else(|| (row * self.values.stride, usize::MAX), |lines| lines(row));
         (self.offset + offset, rows)
+    }
+
+    /// Adds the bias and the residual to `sum`, clamps it, and writes up to `count` lanes to the row at `offset`.
+    ///
+    /// # Safety
+    /// These values lie within the output, and no other thread uses them.
+    #[inline(always)]
+    pub(crate) unsafe fn store<S: Simd>(
+        &self,
+        s: S,
+        mut sum: S::F32,
+        offset: usize,
+        column: usize,
+        count: usize,
+    ) {
+        // SAFETY: the caller vouches for the values, and `new` checked the operands.
+        unsafe {
+            if !self.bias.start.is_null() {
+                sum = s.add(sum, s.load_up_to(self.bias.start.add(column), count));
+            }
+            if !self.residual.start.is_null() {
+                sum = s.add(sum, s.load_up_to(self.residual.start.add(offset + column), count));
+            }
+            if let Some([low, high]) = self.clamp {
+                sum = s.min(s.splat(high), s.max(s.splat(low), sum));
+            }
+            s.store_up_to(self.values.start.add(offset + column).cast_mut(), sum, count);
+        }
     }
 
     /// Applies the stages that follow the residual and the clamp to `rows` rows, the first at `offset`.

@@ -1,8 +1,9 @@
 //! AVX2 with FMA and F16C: 16 registers of 8 lanes.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Kernel, Simd};
+use super::{ByteDot, Kernel, Simd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx2(());
@@ -35,6 +36,17 @@ macro_rules! reduce {
     }};
 }
 
+/// In assembly, because the intrinsic cannot be inlined where its feature is optional.
+#[target_feature(enable = "avx2")]
+#[inline]
+unsafe fn vpdpbusd(mut sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!("{{vex}} vpdpbusd {}, {}, {}", inout(ymm_reg) sum, in(ymm_reg) a, in(ymm_reg) b, options(pure, nomem, nostack))
+    };
+    sum
+}
+
 impl Simd for Avx2 {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
@@ -48,7 +60,12 @@ impl Simd for Avx2 {
         unsafe { with_features(self, kernel) }
     }
 
+    fn byte_dot(self) -> Option<ByteDot> {
+        is_x86_feature_detected!("avxvnni").then_some(ByteDot::UnsignedBySigned)
+    }
+
     intrinsics! {
+        unsafe fn dot_bytes(sum: __m256i, a: __m256i, b: __m256i) -> __m256i = vpdpbusd(sum, a, b);
         unsafe fn load(from: *const f32) -> __m256 = _mm256_loadu_ps(from);
         unsafe fn store(to: *mut f32, v: __m256) -> () = _mm256_storeu_ps(to, v);
         unsafe fn load_partial(from: *const f32, count: usize) -> __m256 =
@@ -56,6 +73,10 @@ impl Simd for Avx2 {
         unsafe fn load_bf16(from: *const u16) -> __m256 =
             _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))));
         unsafe fn load_f16(from: *const u16) -> __m256 = _mm256_cvtph_ps(_mm_loadu_si128(from.cast()));
+        unsafe fn store_low_bytes(to: *mut u8, v: __m256i) -> () = {
+            let low = _mm256_shuffle_epi8(v, _mm256_set1_epi32(0x0c08_0400));
+            _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low)));
+        };
         unsafe fn store_low_halves(to: *mut u16, v: __m256i) -> () = {
             let low = _mm256_and_si256(v, _mm256_set1_epi32(0xffff));
             let packed = _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low));
@@ -115,6 +136,9 @@ impl Simd for Avx2 {
         fn to_f32(a: __m256i) -> __m256 = _mm256_cvtepi32_ps(a);
         fn add_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
         fn sub_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_sub_epi32(a, b);
+        fn mul_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
+        fn dot_pairs(sum: __m256i, a: __m256i, b: __m256i) -> __m256i =
+            _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
         fn and(a: __m256i, b: __m256i) -> __m256i = _mm256_and_si256(a, b);
         fn or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256(a, b);
         fn xor(a: __m256i, b: __m256i) -> __m256i = _mm256_xor_si256(a, b);

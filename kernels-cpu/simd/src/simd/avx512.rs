@@ -1,8 +1,9 @@
 //! AVX-512 (F, BW, DQ and VL): 32 registers of 16 lanes.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Avx2, Kernel, Simd};
+use super::{Avx2, ByteDot, Kernel, Simd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx512(());
@@ -24,6 +25,17 @@ fn with_features<K: Kernel>(s: Avx512, kernel: K) -> K::Output {
     kernel.run(s)
 }
 
+/// In assembly, because the intrinsic cannot be inlined where its feature is optional.
+#[target_feature(enable = "avx512f")]
+#[inline]
+unsafe fn vpdpbusd(mut sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!("vpdpbusd {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack))
+    };
+    sum
+}
+
 impl Simd for Avx512 {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
@@ -42,7 +54,12 @@ impl Simd for Avx512 {
         ((1u32 << count.min(16)) - 1) as u16
     }
 
+    fn byte_dot(self) -> Option<ByteDot> {
+        is_x86_feature_detected!("avx512vnni").then_some(ByteDot::UnsignedBySigned)
+    }
+
     intrinsics! {
+        unsafe fn dot_bytes(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = vpdpbusd(sum, a, b);
         unsafe fn load(from: *const f32) -> __m512 = _mm512_loadu_ps(from);
         unsafe fn store(to: *mut f32, v: __m512) -> () = _mm512_storeu_ps(to, v);
         unsafe fn load_partial(from: *const f32, count: usize) -> __m512 =
@@ -51,6 +68,7 @@ impl Simd for Avx512 {
             _mm512_mask_storeu_ps(to, Self(()).first_lanes(count), v);
         unsafe fn load_bf16(from: *const u16) -> __m512 =
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))));
+        unsafe fn store_low_bytes(to: *mut u8, v: __m512i) -> () = _mm_storeu_si128(to.cast(), _mm512_cvtepi32_epi8(v));
         unsafe fn store_low_halves(to: *mut u16, v: __m512i) -> () =
             _mm256_storeu_si256(to.cast(), _mm512_cvtepi32_epi16(v));
         unsafe fn load_f16(from: *const u16) -> __m512 = _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()));
@@ -92,6 +110,9 @@ impl Simd for Avx512 {
         fn to_f32(a: __m512i) -> __m512 = _mm512_cvtepi32_ps(a);
         fn add_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
         fn sub_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_sub_epi32(a, b);
+        fn mul_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
+        fn dot_pairs(sum: __m512i, a: __m512i, b: __m512i) -> __m512i =
+            _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
         fn and(a: __m512i, b: __m512i) -> __m512i = _mm512_and_si512(a, b);
         fn or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512(a, b);
         fn xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512(a, b);

@@ -43,6 +43,15 @@ pub(crate) use {avx2::Avx2, avx512::Avx512};
 /// The most `f32` lanes of any instruction set.
 pub const MAX_LANES: usize = 16;
 
+/// The product of bytes that a processor has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteDot {
+    /// `u8` times `i8`.
+    UnsignedBySigned,
+    /// `i8` times `i8`.
+    SignedBySigned,
+}
+
 /// A computation that is generic over the instruction set.
 pub trait Kernel {
     /// What the computation returns.
@@ -127,6 +136,11 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// `LANES` values are writable at `to`.
     unsafe fn store_low_halves(self, to: *mut u16, v: Self::I32);
+    /// Writes the low 8 bits of each lane.
+    ///
+    /// # Safety
+    /// `LANES` bytes are writable at `to`.
+    unsafe fn store_low_bytes(self, to: *mut u8, v: Self::I32);
     /// Asks for the cache line at `address`, which may be any address, to be brought to the first level.
     #[inline(always)]
     fn prefetch(self, _address: *const u8) {}
@@ -255,6 +269,17 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn add_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     /// `a - b`, wrapping.
     fn sub_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `a * b`, wrapping.
+    fn mul_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `sum` plus the products of the two `i16` in each lane of `a` and `b`, wrapping.
+    fn dot_pairs(self, sum: Self::I32, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// What [`dot_bytes`](Self::dot_bytes) does, if this processor has it.
+    fn byte_dot(self) -> Option<ByteDot>;
+    /// `sum` plus the products of the four bytes in each lane of `a` and `b`, wrapping.
+    ///
+    /// # Safety
+    /// [`byte_dot`](Self::byte_dot) is not `None`.
+    unsafe fn dot_bytes(self, sum: Self::I32, a: Self::I32, b: Self::I32) -> Self::I32;
     /// `a & b`.
     fn and(self, a: Self::I32, b: Self::I32) -> Self::I32;
     /// `a | b`.

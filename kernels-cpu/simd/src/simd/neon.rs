@@ -3,7 +3,7 @@
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
-use super::{Kernel, Simd};
+use super::{ByteDot, Kernel, Simd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Neon(());
@@ -26,11 +26,31 @@ impl Simd for Neon {
         kernel.run(self)
     }
 
+    fn byte_dot(self) -> Option<ByteDot> {
+        is_aarch64_feature_detected!("dotprod").then_some(ByteDot::SignedBySigned)
+    }
+
     intrinsics! {
+        unsafe fn dot_bytes(sum: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t = {
+            let mut sum = sum;
+            asm!(
+                ".arch_extension dotprod",
+                "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",
+                inout(vreg) sum,
+                in(vreg) a,
+                in(vreg) b,
+                options(pure, nomem, nostack),
+            );
+            sum
+        };
         unsafe fn load(from: *const f32) -> float32x4_t = from.cast::<float32x4_t>().read_unaligned();
         unsafe fn store(to: *mut f32, v: float32x4_t) -> () = to.cast::<float32x4_t>().write_unaligned(v);
         unsafe fn load_bf16(from: *const u16) -> float32x4_t =
             vreinterpretq_f32_u32(vshll_n_u16::<16>(from.cast::<uint16x4_t>().read_unaligned()));
+        unsafe fn store_low_bytes(to: *mut u8, v: int32x4_t) -> () = {
+            let bytes = vmovn_s16(vcombine_s16(vmovn_s32(v), vdup_n_s16(0)));
+            to.cast::<u32>().write_unaligned(vget_lane_u32::<0>(vreinterpret_u32_s8(bytes)));
+        };
         unsafe fn store_low_halves(to: *mut u16, v: int32x4_t) -> () =
             to.cast::<int16x4_t>().write_unaligned(vmovn_s32(v));
         unsafe fn load_f16(from: *const u16) -> float32x4_t = {
@@ -79,6 +99,11 @@ impl Simd for Neon {
         fn to_f32(a: int32x4_t) -> float32x4_t = vcvtq_f32_s32(a);
         fn add_i32(a: int32x4_t, b: int32x4_t) -> int32x4_t = vaddq_s32(a, b);
         fn sub_i32(a: int32x4_t, b: int32x4_t) -> int32x4_t = vsubq_s32(a, b);
+        fn mul_i32(a: int32x4_t, b: int32x4_t) -> int32x4_t = vmulq_s32(a, b);
+        fn dot_pairs(sum: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t = {
+            let (a, b) = (vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
+            vaddq_s32(sum, vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)))
+        };
         fn and(a: int32x4_t, b: int32x4_t) -> int32x4_t = vandq_s32(a, b);
         fn or(a: int32x4_t, b: int32x4_t) -> int32x4_t = vorrq_s32(a, b);
         fn xor(a: int32x4_t, b: int32x4_t) -> int32x4_t = veorq_s32(a, b);

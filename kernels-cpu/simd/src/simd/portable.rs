@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use half::{bf16, f16};
 
-use super::{Kernel, Simd};
+use super::{ByteDot, Kernel, Simd};
 
 /// `N` lanes. With 16 it takes the tile shapes of AVX-512, so that tests reach them on any machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,12 @@ macro_rules! lanewise {
     )*};
 }
 
+/// Not inlined, because a copy in each unrolled step would swell the kernels.
+#[inline(never)]
+fn widen<const N: usize>(values: [f16; N]) -> [f32; N] {
+    values.map(f16::to_f32)
+}
+
 impl<const N: usize> Simd for Portable<N> {
     const LANES: usize = N;
     const REGISTERS: usize = if N == 16 { 32 } else { 16 };
@@ -35,14 +41,26 @@ impl<const N: usize> Simd for Portable<N> {
         kernel.run(self)
     }
 
+    fn byte_dot(self) -> Option<ByteDot> {
+        (N == 16).then_some(ByteDot::UnsignedBySigned)
+    }
+
+    #[inline]
+    unsafe fn dot_bytes(self, sum: [i32; N], a: [i32; N], b: [i32; N]) -> [i32; N] {
+        let product =
+            |a: i32, b: i32, byte: i32| ((a >> (8 * byte)) & 0xff) * i32::from((b >> (8 * byte)) as i8);
+        from_fn(|lane| sum[lane].wrapping_add((0..4).map(|byte| product(a[lane], b[lane], byte)).sum()))
+    }
+
     intrinsics! {
         unsafe fn load(from: *const f32) -> [f32; N] = from.cast::<[f32; N]>().read_unaligned();
         unsafe fn store(to: *mut f32, v: [f32; N]) -> () = to.cast::<[f32; N]>().write_unaligned(v);
         unsafe fn load_bf16(from: *const u16) -> [f32; N] =
             from.cast::<[bf16; N]>().read_unaligned().map(|x| f32::from_bits(u32::from(x.to_bits()) << 16));
+        unsafe fn store_low_bytes(to: *mut u8, v: [i32; N]) -> () = to.cast::<[u8; N]>().write(v.map(|x| x as u8));
         unsafe fn store_low_halves(to: *mut u16, v: [i32; N]) -> () =
             to.cast::<[u16; N]>().write_unaligned(v.map(|x| x as u16));
-        unsafe fn load_f16(from: *const u16) -> [f32; N] = from.cast::<[f16; N]>().read_unaligned().map(f16::to_f32);
+        unsafe fn load_f16(from: *const u16) -> [f32; N] = widen(from.cast::<[f16; N]>().read_unaligned());
     }
 
     lanewise! {
@@ -68,6 +86,9 @@ impl<const N: usize> Simd for Portable<N> {
         fn to_f32(a: i32) -> f32 = a as f32;
         fn add_i32(a: i32, b: i32) -> i32 = a.wrapping_add(b);
         fn sub_i32(a: i32, b: i32) -> i32 = a.wrapping_sub(b);
+        fn mul_i32(a: i32, b: i32) -> i32 = a.wrapping_mul(b);
+        fn dot_pairs(sum: i32, a: i32, b: i32) -> i32 =
+            sum.wrapping_add(i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16));
         fn and(a: i32, b: i32) -> i32 = a & b;
         fn or(a: i32, b: i32) -> i32 = a | b;
         fn xor(a: i32, b: i32) -> i32 = a ^ b;

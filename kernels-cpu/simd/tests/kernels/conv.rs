@@ -140,7 +140,28 @@ proptest! {
 
     #[test]
     fn direct(case in case()) {
-        case.check(Some(&vec![1; 1 + case.windows.len()]), 1.0, |_| ());
+        case.check(Some(&vec![1; 1 + case.windows.len()]), 1.0, |convolution| assert!(!convolution.is_winograd()));
+    }
+
+    #[test]
+    fn winograd(
+        (kernel, inputs, planned, channels) in prop_oneof![
+            ([1..24usize, 1..24usize], [48..60usize, 48..70usize]).prop_map(|(size, c)| (3, size.to_vec(), 96, c)),
+            ([1..12usize, 1..12usize], [128..140usize, 96..100usize]).prop_map(|(size, c)| (3, size.to_vec(), 2, c)),
+            (1..4usize, 1..300usize, [96..100usize, 96..110usize]).prop_map(|(half, len, c)| (2 * half + 1, vec![len], 960, c)),
+        ],
+        steps in vec((prop_oneof![3 => Just(1usize), 1 => 2..5usize], 0..5usize, 0..3usize), 2),
+        batch in 1..3usize,
+        seed: u64,
+    ) {
+        let window = |(&input, &(dilation, pad_before, pad_after)): (&usize, &(usize, usize, usize))| {
+            let output = (pad_before + input + pad_after).saturating_sub((kernel - 1) * dilation).max(1);
+            Window { input, output, kernel, stride: 1, dilation, pad_before, pad_after }
+        };
+        let windows: Vec<Window> = inputs.iter().zip(&steps).map(window).collect();
+        let case = Case { batch, groups: 1, channels, windows, transposed: false, seed };
+        let planned = [vec![1000], case.windows.iter().map(|w| planned * w.dilation).collect()].concat();
+        case.check(Some(&planned), 3.0, |convolution| assert!(convolution.is_winograd()));
     }
 
     #[test]

@@ -3,7 +3,10 @@
 use half::{bf16, f16};
 use proptest::prelude::*;
 use sardonyx_simd::epilogue::Epilogue;
-use sardonyx_simd::gemm::{BatchAxis, Format, Matrix, MatrixBytes, Output, PackedMatrix, batched_gemm, gemm};
+use sardonyx_simd::gemm::{
+    BatchAxis, BlockwiseMatrix, BlockwiseSource, Format, Matrix, MatrixBytes, Output, PackedMatrix,
+    batched_gemm, blockwise_gemm, gemm,
+};
 
 use crate::harness::{Finish, UNWRITTEN, all_cpus, check, misaligned, noise, same, sum_tolerance};
 
@@ -11,7 +14,7 @@ use crate::harness::{Finish, UNWRITTEN, all_cpus, check, misaligned, noise, same
 pub(crate) fn sizes() -> impl Strategy<Value = [usize; 3]> {
     prop_oneof![
         3 => [0..20usize, 0..40usize, 0..80usize],
-        1 => [1..4usize, 100..700usize, 60..300usize],
+        2 => [1..3usize, 100..700usize, 60..300usize],
         1 => [20..70usize, 100..400usize, 60..150usize],
         1 => [200..600usize, 1..30usize, 1..40usize],
     ]
@@ -66,6 +69,41 @@ proptest! {
             let output = Output { values: &mut plain, row_stride: stride, bias, epilogue };
             batched_gemm(cpu, &[], a, Matrix::strided(&b, [k, n], sb), output);
             assert!(plain.iter().zip(values).all(|(&plain, packed)| same(plain, *packed)), "{packed:?}");
+        });
+    }
+
+    #[test]
+    fn blockwise_weights(
+        [m, k, n] in sizes(),
+        bits in prop::sample::select(&[2, 4, 8]),
+        block_len in prop::sample::select(&[16, 32, 128]),
+        asymmetric: bool,
+        by_columns: bool,
+        seed: u64,
+    ) {
+        let (blocks, levels) = (k.div_ceil(block_len), (1 << bits) as f32);
+        let column_bytes = blocks * block_len * bits / 8;
+        let bytes: Vec<u8> = noise(!seed, n * column_bytes).iter().map(|x| (x * 128.0 + 128.0) as u8).collect();
+        let scales: Vec<f32> = noise(4, blocks * n).iter().map(|x| x / levels).collect();
+        let zero = |x: &f32| if asymmetric { (x.abs() * levels).floor() } else { levels / 2.0 };
+        let zero_points: Vec<f32> = noise(5, blocks * n).iter().map(zero).collect();
+        let weight = |k: usize, j: usize| {
+            let value = usize::from(bytes[j * column_bytes + k * bits / 8] >> (k * bits % 8)) % (1 << bits);
+            (value as f32 - zero_points[k / block_len * n + j]) * scales[k / block_len * n + j]
+        };
+        let (a, sa, finish) = (noise(seed, m * k), strides(2 * usize::from(by_columns), [m, k]), Finish::new(seed, m * n, n));
+        let value = |at: usize| finish.apply(dot(k, |k| a[at / n * sa[0] + k * sa[1]], |k| weight(k, at % n)), at, at % n);
+        let expected: Vec<f64> = (0..m * n).map(value).collect();
+        let sources = [(0, n / 3), (n / 3, n - n / 3)].map(|(first, width)| {
+            let [scales, zero_points] = [&scales, &zero_points]
+                .map(|all| Matrix::strided(all.get(first..).unwrap_or(&[]), [blocks, width], [n, 1]).into());
+            let (bytes, zero_points) = (&bytes[first * column_bytes..], asymmetric.then_some(zero_points));
+            BlockwiseSource { bytes, bits, block_len, rows: k, scales, zero_points }
+        });
+        let stages = finish.stages();
+        check(&expected, sum_tolerance(k), |cpu, values| {
+            let output = Output { values, row_stride: n, bias: finish.bias(), epilogue: Epilogue::new(&stages) };
+            blockwise_gemm(cpu, Matrix::strided(&a, [m, k], sa), &BlockwiseMatrix::pack(cpu, &sources).unwrap(), output);
         });
     }
 

@@ -5,6 +5,7 @@ mod conv;
 mod elementwise;
 mod gemm;
 mod harness;
+mod integer;
 mod math;
 mod pool;
 mod rows;

@@ -1,0 +1,217 @@
+//! The transforms between images and tiles, which also pad the input and finish the output.
+
+use std::ops::Range;
+
+use super::points::{backward, forward};
+use super::scheme::{Scheme, tile_count, with_schemes};
+use crate::conv::patches::{ZEROS, divide};
+use crate::gemm::sink::Sink;
+use crate::simd::{Kernel, Simd};
+use crate::{Isa, Window};
+
+/// The cut of one axis into tiles.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    window: Window,
+    outputs: usize,
+    pub(super) tiles: usize,
+}
+
+impl Axis {
+    pub(super) fn new(window: Window, outputs: usize) -> Self {
+        Self { window, outputs, tiles: tile_count(window.output, outputs, window.dilation) }
+    }
+
+    /// The first output of a tile, and how many of its `M` exist.
+    #[inline(always)]
+    fn outputs<const M: usize>(&self, tile: usize) -> (usize, usize) {
+        let [first] = self.positions(tile, 0);
+        let room = self.window.output - first;
+        (first, if room > (M - 1) * self.window.dilation { M } else { room.div_ceil(self.window.dilation) })
+    }
+
+    /// The positions of `N` inputs or outputs of a tile, in an image that starts `before` later.
+    #[inline(always)]
+    fn positions<const N: usize>(&self, tile: usize, before: usize) -> [usize; N] {
+        let dilation = self.window.dilation;
+        let (span, phase) = divide(tile, dilation);
+        let first = span * self.outputs * dilation + phase;
+        let (mut positions, mut position) = ([0; N], first.wrapping_sub(before));
+        for slot in &mut positions {
+            (*slot, position) = (position, position.wrapping_add(dilation));
+        }
+        positions
+    }
+}
+
+/// Some tiles, and a buffer that has a matrix for each point, with a row for each tile.
+pub(super) struct Tiles<'a> {
+    pub(super) scheme: Scheme,
+    pub(super) axes: &'a [Axis; 2],
+    pub(super) range: Range<usize>,
+    pub(super) points: *mut f32,
+    pub(super) point_stride: usize,
+    pub(super) row_stride: usize,
+}
+
+impl Tiles<'_> {
+    /// Fills the buffer from `input`.
+    ///
+    /// # Safety
+    /// The input has the images of these tiles, with from a vector to `ZEROS.len()` `channels`. The buffer's rows
+    /// have room for them.
+    pub(super) unsafe fn gather(&self, isa: Isa, input: &[f32], channels: usize) {
+        macro_rules! dispatch {
+            ($(($nh:literal, $mh:literal, $nw:literal, $mw:literal)),*) => {$(
+                if self.scheme == (Scheme { points: [$nh, $nw], outputs: [$mh, $mw] }) {
+                    isa.dispatch(Gather::<$nh, $nw>(self, input, channels));
+                }
+            )*};
+        }
+        with_schemes!(dispatch);
+    }
+
+    /// Turns the buffer into the first `columns` of `sink`.
+    ///
+    /// # Safety
+    /// The buffer's rows have `columns`, at least a vector. So have the sink's, one for each pixel of the images.
+    /// No other thread uses that part of these tiles.
+    pub(super) unsafe fn scatter(&self, isa: Isa, sink: &Sink, columns: usize) {
+        macro_rules! dispatch {
+            ($(($nh:literal, $mh:literal, $nw:literal, $mw:literal)),*) => {$(
+                if self.scheme == (Scheme { points: [$nh, $nw], outputs: [$mh, $mw] }) {
+                    isa.dispatch(Scatter::<$nh, $mh, $nw, $mw>(self, sink, columns, isa));
+                }
+            )*};
+        }
+        with_schemes!(dispatch);
+    }
+
+    /// The image that `tile` is in, its place down and across, and its row of the first point.
+    #[inline(always)]
+    fn locate(&self, tile: usize) -> ([usize; 3], *mut f32) {
+        let (line, across) = divide(tile, self.axes[1].tiles);
+        let (image, down) = divide(line, self.axes[0].tiles);
+        ([image, down, across], self.points.wrapping_add((tile - self.range.start) * self.row_stride))
+    }
+}
+
+/// Where one of the vectors that cover `len` values starts. The last overlaps the one before, so that it is whole.
+#[inline(always)]
+fn vector_start<S: Simd>(vector: usize, len: usize) -> usize {
+    (vector * S::LANES).min(len - S::LANES)
+}
+
+struct Gather<'a, const NH: usize, const NW: usize>(&'a Tiles<'a>, &'a [f32], usize);
+
+impl<const NH: usize, const NW: usize> Kernel for Gather<'_, NH, NW> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, s: S) {
+        let Self(tiles @ &Tiles { axes: [down, across], point_stride, .. }, input, channels) = self;
+        let (height, width) = (down.window.input, across.window.input);
+        for tile in tiles.range.clone() {
+            let ([image, y, x], row) = tiles.locate(tile);
+            let ys = down.positions::<NH>(y, down.window.pad_before);
+            let xs = across.positions::<NW>(x, across.window.pad_before);
+            let mut pixels = [[ZEROS.as_ptr(); NW]; NH];
+            for (i, &y) in ys.iter().enumerate() {
+                if y < height {
+                    let line = input.as_ptr().wrapping_add((image * height + y) * width * channels);
+                    for (j, &x) in xs.iter().enumerate() {
+                        pixels[i][j] =
+                            if x < width { line.wrapping_add(x * channels) } else { ZEROS.as_ptr() };
+                    }
+                }
+            }
+            for vector in 0..channels.div_ceil(S::LANES) {
+                let channel = vector_start::<S>(vector, channels);
+                let mut half = [[s.zero(); NW]; NH];
+                for j in 0..NW {
+                    let mut column = [s.zero(); NH];
+                    for i in 0..NH {
+                        // SAFETY: the pixel is in the input or the zeros, which both have the channels.
+                        column[i] = unsafe { s.load(pixels[i][j].add(channel)) };
+                    }
+                    for (i, &value) in forward(s, column).iter().enumerate() {
+                        half[i][j] = value;
+                    }
+                }
+                let mut to = row.wrapping_add(channel);
+                for &half in &half {
+                    for &value in &forward(s, half) {
+                        // SAFETY: the caller of `gather` vouches for the buffer.
+                        unsafe { s.store(to, value) };
+                        to = to.wrapping_add(point_stride);
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Scatter<'a, const NH: usize, const MH: usize, const NW: usize, const MW: usize>(
+    &'a Tiles<'a>,
+    &'a Sink<'a>,
+    usize,
+    Isa,
+);
+
+impl<const NH: usize, const MH: usize, const NW: usize, const MW: usize> Kernel
+    for Scatter<'_, NH, MH, NW, MW>
+{
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, s: S) {
+        let Self(tiles @ &Tiles { axes: [down, across], point_stride, .. }, sink, columns, isa) = self;
+        let (height, width) = (down.window.output, across.window.output);
+        let line_stride = (width * sink.values.stride).wrapping_mul(down.window.dilation);
+        let spread = sink.spread(across.window.dilation);
+        let Sink { values, bias, residual, clamp, .. } = spread;
+        let [low, high] = clamp.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
+        let bias = if bias.start.is_null() { None } else { Some(bias.start) };
+        for tile in tiles.range.clone() {
+            let ([image, y, x], row) = tiles.locate(tile);
+            let ((y, lines), (x, pixels)) = (down.outputs::<MH>(y), across.outputs::<MW>(x));
+            let corner = sink.line((image * height + y) * width + x).0;
+            // SAFETY: the caller of `scatter` vouches for the buffer, and for the pixels that the images have.
+            unsafe {
+                for vector in 0..columns.div_ceil(S::LANES) {
+                    let column = vector_start::<S>(vector, columns);
+                    let (mut half, mut from) = ([[s.zero(); NW]; MH], row.add(column));
+                    for j in 0..NW {
+                        let mut products = [s.zero(); NH];
+                        for (i, product) in products.iter_mut().enumerate() {
+                            *product = s.load(from.add(i * NW * point_stride));
+                        }
+                        for (i, &value) in backward::<S, NH, MH>(s, products).iter().enumerate() {
+                            half[i][j] = value;
+                        }
+                        from = from.wrapping_add(point_stride);
+                    }
+                    let bias = if let Some(bias) = bias { s.load(bias.add(column)) } else { s.zero() };
+                    for (i, &half) in half[..lines].iter().enumerate() {
+                        let offset = corner + i * line_stride;
+                        for (j, &sum) in backward::<S, NW, MW>(s, half).iter().enumerate() {
+                            if j < pixels {
+                                let (at, mut value) = (offset + j * values.stride + column, s.add(sum, bias));
+                                if !residual.start.is_null() {
+                                    value = s.add(value, s.load(residual.start.add(at)));
+                                }
+                                s.store(
+                                    values.start.add(at).cast_mut(),
+                                    s.min(s.splat(high), s.max(s.splat(low), value)),
+                                );
+                            }
+                        }
+                    }
+                }
+                for line in 0..lines {
+                    spread.finish(isa, corner + line * line_stride, pixels, 0..columns);
+                }
+            }
+        }
+    }
+}

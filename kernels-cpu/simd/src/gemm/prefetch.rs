@@ -1,0 +1,65 @@
+//! Fetches the next block of weights from main memory while this one is multiplied.
+
+use std::ops::Range;
+
+use crate::simd::Simd;
+
+pub(crate) const CACHE_LINE: usize = 64;
+/// A core draws more bandwidth from several sequential streams than from one.
+const STREAMS: usize = 4;
+
+/// A walk through some memory, in equal parts side by side.
+#[derive(Clone, Copy)]
+pub(crate) struct Prefetch {
+    at: *const u8,
+    part_len: usize,
+    step: usize,
+}
+
+/// The requests to each stream in one turn: wider vectors consume weights faster.
+#[inline(always)]
+const fn requests(lanes: usize) -> usize {
+    lanes.div_ceil(8)
+}
+
+impl Prefetch {
+    #[inline(always)]
+    pub(crate) fn turn<S: Simd>(&mut self, s: S) {
+        for _ in 0..requests(S::LANES) {
+            for stream in 0..STREAMS {
+                s.prefetch_far(self.at.wrapping_add(stream * self.part_len));
+            }
+            self.at = self.at.wrapping_add(self.step);
+        }
+    }
+}
+
+/// Spreads a [`Prefetch`] over the calls of a microkernel.
+pub(crate) struct Pacer {
+    next: Prefetch,
+    /// Of the first stream.
+    end: *const u8,
+    requests: usize,
+}
+
+impl Pacer {
+    /// Covers `memory` in about `turns` turns, on vectors of `lanes`.
+    pub(crate) fn new(memory: Option<Range<*const u8>>, turns: usize, lanes: usize) -> Self {
+        static IDLE: u8 = 0;
+        let memory = memory.unwrap_or(&raw const IDLE..&raw const IDLE);
+        let (part_len, requests) = ((memory.end.addr() - memory.start.addr()) / STREAMS, requests(lanes));
+        let step = part_len.div_ceil(turns.max(1) * requests).min(CACHE_LINE);
+        let next = Prefetch { at: memory.start, part_len, step };
+        Self { next, end: memory.start.wrapping_add(part_len), requests }
+    }
+
+    /// The part of the walk for a call that takes `turns`.
+    pub(crate) fn take(&mut self, turns: usize) -> Prefetch {
+        if self.next.at >= self.end {
+            self.next = Prefetch { part_len: 0, step: 0, ..self.next };
+        }
+        let taken = self.next;
+        self.next.at = taken.at.wrapping_add(turns * self.requests * taken.step);
+        taken
+    }
+}
