@@ -126,6 +126,7 @@ impl Packed {
     pub(super) fn name(&self) -> &'static str {
         match &self.algorithm {
             Algorithm::Depthwise(_) => "depthwise convolution",
+            Algorithm::Forward(convolution) if convolution.is_winograd() => "Winograd convolution",
             Algorithm::Forward(_) => "direct convolution",
             Algorithm::Transposed(_) => "transposed convolution",
         }
