@@ -19,7 +19,7 @@ def ints(*values: int) -> Array:
 
 def masks(rng: Rng, keys: int) -> dict[str, Array | None]:
     def bits(*shape: int) -> Array:
-        return ((rng.random(shape) < 0.6) | (np.arange(keys) == 0)).astype(np.int32)
+        return np.array((rng.random(shape) < 0.6) | (np.arange(keys) == 0), np.int32)
 
     return {
         "no mask": None,
