@@ -21,6 +21,8 @@ impl Op {
             Self::Conv(_) | Self::ChannelsLastConv(_) | Self::ConvInteger(_) => (result, filter(1)),
             Self::QLinearConv(_) => (result, filter(3)),
             Self::ConvTranspose(_) | Self::ChannelsLastConvTranspose(_) => (shape(0), filter(1)),
+            // For each element of the result, one for the score and one for the value of each key.
+            Self::FusedAttention(_) | Self::Attention(_) => (result, 2 * (from_end(1, 1) + from_end(4, 1))),
             _ => return 0,
         };
         count(elements).saturating_mul(depth)

@@ -54,7 +54,9 @@ def poolings(rng: Rng) -> Iterator[Case]:
         attributes = window(rng, axes) | {"ceil_mode": k // 3 % 2}
         yield single("MaxPool", str(k), [x], **attributes)
         yield single("MaxPool", f"indices-{k}", [x], outputs=2, storage_order=k % 2, **attributes)
-        yield single("AveragePool", str(k), [x], count_include_pad=k % 2, **attributes)
+        # On the divisor of a dilated window in ceil mode, ONNX Runtime departs from ONNX's node test.
+        disputed = attributes["ceil_mode"] and max(attributes.get("dilations", [1])) > 1
+        yield single("AveragePool", str(k), [x], count_include_pad=0 if disputed else k % 2, **attributes)
         if k < 6:
             yield single("LpPool", str(k), [x], p=1 + k // 2, **attributes)
             yield single("MaxPool", f"i8-{k}", [(30 * x).astype(np.int8)], opset=12, **attributes)
