@@ -36,6 +36,7 @@ mod real;
 mod signal;
 
 // Classical machine learning.
+mod ml;
 
 pub use backend::CpuBackend;
 pub use sardonyx_simd::{Isa, ThreadPool};
@@ -71,6 +72,7 @@ fn register(table: &mut table::Table) {
     signal::register(table);
 
     // Classical machine learning.
+    ml::register(table);
 }
 
 /// What the kernels have in common.

@@ -57,6 +57,8 @@ pub use image::*;
 pub use signal::*;
 
 // Classical machine learning.
+mod ml;
+pub use ml::*;
 
 // Control flow.
 mod control;

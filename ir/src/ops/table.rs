@@ -59,6 +59,10 @@ operators! {
     Einsum Det GroupedMatMul FlexAttention NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss
 
     // Classical machine learning.
+    ArrayFeatureExtractor Binarizer FeatureVectorizer Imputer Normalizer Scaler
+    CastMap CategoryMapper DictVectorizer LabelEncoder OneHotEncoder ZipMap
+    LinearClassifier LinearRegressor SVMClassifier SVMRegressor
+    TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor
 
     // Control flow.
     If Loop Scan SequenceMap

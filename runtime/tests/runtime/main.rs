@@ -2,6 +2,7 @@
 
 mod builder;
 mod cases;
+mod maps;
 mod movement;
 mod parsing;
 mod random;
