@@ -65,7 +65,10 @@ def forest(rng: Rng, prefix: str, targets: Sequence[int], low: float = -1, high:
 
 def trees(rng: Rng) -> Iterator[Case]:
     for aggregate, targets, transform in product(["SUM", "AVERAGE", "MIN", "MAX"], [1, 3], TRANSFORMS[:3]):
-        model = forest(rng, "target", range(targets)) | {"n_targets": targets, "base_values": floats(rng, targets)}
+        model = forest(rng, "target", range(targets)) | {
+            "n_targets": targets,
+            "base_values": floats(rng, targets),
+        }
         model |= {"aggregate_function": aggregate, "post_transform": transform}
         yield ml("TreeEnsembleRegressor", [aggregate, targets, transform], samples(rng, 21), **model)
     model = forest(rng, "target", [0], 0, 0.09) | {"n_targets": 1, "post_transform": "PROBIT"}
@@ -97,8 +100,9 @@ def trees(rng: Rng) -> Iterator[Case]:
             "leaf_targetids": [0, 1, 0, 1, 0, 1],
             "leaf_weights": from_array(noise(rng, 6).astype(dtype)),
         }
-        model |= {"n_targets": 2, "aggregate_function": aggregate, "post_transform": aggregate}
-        yield ml("TreeEnsemble", [dtype, aggregate], samples(rng, 50, dtype), version=5, **model)
+        model |= {"n_targets": 2, "aggregate_function": aggregate, "post_transform": 3 * (aggregate == 1)}
+        # Unlike the standard, ONNX Runtime swaps transforms 1 and 2, and may take a fraction for a member.
+        yield ml("TreeEnsemble", [dtype, aggregate], np.floor(samples(rng, 50, dtype)), version=5, **model)
 
 
 def linear(rng: Rng) -> Iterator[Case]:
@@ -112,7 +116,9 @@ def linear(rng: Rng) -> Iterator[Case]:
         if count > 1:
             model |= {"rho": [0.1], "kernel_params": [0.0] * 3, "classlabels_ints": labels}
             yield ml("SVMClassifier", ["plain", *variant], x, **model)
-    yield ml("SVMRegressor", ["plain"], x, coefficients=floats(rng, FEATURES), rho=[0.1], kernel_params=[0.0] * 3)
+    yield ml(
+        "SVMRegressor", ["plain"], x, coefficients=floats(rng, FEATURES), rho=[0.1], kernel_params=[0.0] * 3
+    )
     for kernel, transform in zip(["LINEAR", "POLY", "RBF", "SIGMOID"], TRANSFORMS, strict=True):
         machine: Attributes = {"kernel_type": kernel, "kernel_params": [0.3, 0.5, 3.0]}
         machine["support_vectors"] = floats(rng, 8 * FEATURES)
@@ -124,7 +130,9 @@ def linear(rng: Rng) -> Iterator[Case]:
             model = {"vectors_per_class": counts, "classlabels_strings": list("abcd")[: len(counts)]}
             model |= {"coefficients": floats(rng, 8 * (len(counts) - 1)), "rho": floats(rng, pairs)}
             model |= {"prob_a": floats(rng, pairs), "prob_b": floats(rng, pairs)} if calibrated else {}
-            yield ml("SVMClassifier", [kernel, counts, calibrated], x, post_transform=transform, **machine, **model)
+            yield ml(
+                "SVMClassifier", [kernel, counts, calibrated], x, post_transform=transform, **machine, **model
+            )
 
 
 def features(rng: Rng) -> Iterator[Case]:
@@ -140,7 +148,13 @@ def features(rng: Rng) -> Iterator[Case]:
     yield ml("Binarizer", ["float32"], noise(rng, 2, 3, 4), threshold=0.3)
     for missing, count in product([np.nan, 1.0], [1, FEATURES]):
         values = floats(rng, count)
-        yield ml("Imputer", [missing, count], samples(rng, 9), replaced_value_float=missing, imputed_value_floats=values)
+        yield ml(
+            "Imputer",
+            [missing, count],
+            samples(rng, 9),
+            replaced_value_float=missing,
+            imputed_value_floats=values,
+        )
     yield ml("Imputer", ["int64"], samples(rng, 9, "int64"), replaced_value_int64=1, imputed_value_int64s=[9])
 
 
