@@ -2,6 +2,7 @@
 
 use sardonyx_ir::Value;
 
+use super::chains::permutation_of;
 use crate::prelude::*;
 
 pub(super) fn rules() -> Vec<Rule> {
@@ -28,6 +29,7 @@ fn evaluate(found: &mut Match<'_, '_>) -> Option<Patch> {
     }
     found.require(!node.is_random(), "its result is random")?;
     found.require(node.op.kind() != OpKind::DequantizeLinear, "weights stay quantized")?;
+    found.require(!is_packed_transposed(found), "the products that read it transpose as they pack")?;
     let Some(evaluator) = found.context.evaluator else { return found.decline("there is no evaluator") };
     let mut bytes = 0usize;
     for &value in &node.outputs {
@@ -46,4 +48,19 @@ fn evaluate(found: &mut Match<'_, '_>) -> Option<Patch> {
         results.iter().map(|result| result.as_tensor().ok().cloned()).collect::<Option<_>>()?;
     let constants: Vec<_> = tensors.into_iter().map(|tensor| found.constant(tensor)).collect();
     found.replace_all(constants)
+}
+
+/// Whether the root transposes a matrix only for products that lowering will give the matrix itself.
+///
+/// Tied embeddings are such a matrix, and a transposed copy would cost their size in time and memory.
+fn is_packed_transposed(found: &Match<'_, '_>) -> bool {
+    let (graph, options) = (found.graph(), found.context.options);
+    let is_lowered = options.level == crate::Level::All
+        && !["products", "product"].iter().any(|name| options.skips(name))
+        && found.context.backend.is_some_and(|backend| backend.capabilities().epilogues);
+    let is_right_factor = |at: &Use| matches!(*at, Use::Node(id, 1) if graph.node(id).op.kind() == OpKind::MatMul && found.rank(graph.node(id).input(0)).is_some());
+    is_lowered
+        && permutation_of(found.root()).is_some_and(|permutation| permutation[..] == [1, 0])
+        && found.dtype(found.output()) == Some(DType::F32)
+        && graph.uses(found.output()).iter().all(is_right_factor)
 }
