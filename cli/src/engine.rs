@@ -33,6 +33,12 @@ impl Engine {
         Ok(session)
     }
 
+    /// A session to compare with: unoptimized, and on the CPU.
+    pub(crate) fn reference(&self, program: Program) -> Result<Session> {
+        let options = self.threads.into_iter().fold(Options::new().level(Level::None), Options::threads);
+        Ok(Session::new(program, &options)?)
+    }
+
     pub(crate) fn open(&self) -> Result<Session> {
         self.compile(Program::open(&self.model)?)
     }

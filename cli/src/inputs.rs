@@ -22,6 +22,9 @@ pub(crate) struct Inputs {
     /// The seed of generated inputs
     #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "inputs")]
     seed: u64,
+    /// The length of the open dimensions that no flag names.
+    #[arg(skip = 1usize)]
+    open_length: usize,
 }
 
 /// A name may hold `=` too, so the last one separates.
@@ -40,6 +43,11 @@ pub(crate) fn shape(text: &str) -> Result<(String, Vec<usize>), &'static str> {
 }
 
 impl Inputs {
+    /// Those in a file, or else generated ones whose open dimensions have this length.
+    pub(crate) fn new(file: Option<PathBuf>, open_length: usize) -> Self {
+        Self { inputs: file, dim: Vec::new(), shape: Vec::new(), seed: 0, open_length }
+    }
+
     pub(crate) fn load(&self, ports: &[Port]) -> Result<Named> {
         let Some(path) = &self.inputs else { return self.generate(ports) };
         let mut values = files::read_inputs(path, ports)?;
@@ -94,8 +102,9 @@ impl Inputs {
         let &Type::Tensor(dtype) = port.fact().ty.unwrapped() else {
             bail!("it is {}, not a tensor; give it with --inputs", port.fact());
         };
-        let length =
-            |dim: &Dim| dim.as_usize().or_else(|| lookup(&self.dim, name_of(dim)?).copied()).unwrap_or(1);
+        let length = |dim: &Dim| {
+            dim.as_usize().or_else(|| lookup(&self.dim, name_of(dim)?).copied()).unwrap_or(self.open_length)
+        };
         let declared = || Some(port.fact().dims()?.iter().map(length).collect());
         let shape = lookup(&self.shape, port.name()).cloned().or_else(declared);
         Ok(Tensor::generate(dtype, &shape.context("the model does not give its rank; use --shape")?, seed)?)

@@ -1,6 +1,7 @@
 //! The `sardonyx` command.
 
 mod commands;
+mod compare;
 mod engine;
 mod files;
 mod inputs;

@@ -43,6 +43,12 @@ impl ModelProto {
     pub fn save(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()> {
         save(self.clone(), path.as_ref(), options)
     }
+
+    /// The files, relative to the model's folder, that hold the external data which is not yet loaded.
+    pub fn data_files(mut self) -> BTreeSet<String> {
+        let external = Tensors::of(&mut self).all().filter(|tensor| tensor.is_external());
+        external.map(|tensor| tensor.location().to_owned()).collect()
+    }
 }
 
 fn save(mut model: ModelProto, path: &Path, options: SaveOptions) -> Result<()> {
@@ -107,8 +113,8 @@ fn data_files_saved_for(path: &Path) -> BTreeSet<String> {
         let hash = location.rsplit('.').nth(1).and_then(|hash| u64::from_str_radix(hash, 16).ok());
         hash.is_some_and(|hash| *location == data_file_name(path, hash))
     };
-    let mut old = storage::map_file(path).and_then(ModelProto::from_bytes).unwrap_or_default();
-    Tensors::of(&mut old).all().map(|tensor| tensor.location().to_owned()).filter(is_ours).collect()
+    let old = storage::map_file(path).and_then(ModelProto::from_bytes).unwrap_or_default();
+    old.data_files().into_iter().filter(is_ours).collect()
 }
 
 /// A temporary file beside `path`, with the permissions that `path` has or would get.

@@ -14,6 +14,7 @@
 //! at any shape that the model allows, and may be shared between threads.
 
 mod binding;
+mod compare;
 mod execute;
 mod feed;
 mod options;
@@ -33,6 +34,7 @@ pub use sardonyx_ir::{
 };
 pub use sardonyx_optimizer::{self as optimizer, Level};
 
+pub use compare::{Comparison, Tolerance};
 pub use feed::Feed;
 pub use options::{CancelToken, Options, RunOptions};
 pub use outputs::Outputs;

@@ -2,14 +2,16 @@
 
 mod bench;
 mod inspect;
+mod optimize;
 mod profile;
 mod run;
+mod verify;
 
 use std::io::Write;
 
 use anyhow::Result;
 
-/// Runs, times and inspects ONNX models.
+/// Runs, times, inspects and optimizes ONNX models.
 #[derive(clap::Parser)]
 #[command(name = "sardonyx", version)]
 pub(crate) enum Command {
@@ -21,6 +23,10 @@ pub(crate) enum Command {
     Profile(profile::Profile),
     /// Describe a model
     Inspect(inspect::Inspect),
+    /// Write a smaller, simpler standard ONNX file
+    Optimize(optimize::Optimize),
+    /// Check that two models give the same outputs
+    Verify(verify::Verify),
 }
 
 impl Command {
@@ -30,6 +36,8 @@ impl Command {
             Self::Bench(command) => command.run(out),
             Self::Profile(command) => command.run(out),
             Self::Inspect(command) => command.run(out),
+            Self::Optimize(command) => command.run(out),
+            Self::Verify(command) => command.run(out),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Tests of the `sardonyx` binary, as a user runs it.
 
 mod inputs;
+mod optimize;
 mod reports;
 
 use std::path::{Path, PathBuf};
