@@ -268,18 +268,18 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Shaped<'_, ROWS,
         // SAFETY: the caller vouches for the tile.
         unsafe {
             if last_lanes == S::LANES {
-                for row in 0..ROWS {
-                    for v in 0..VECTORS {
+                for (row, sums) in sums.iter_mut().enumerate() {
+                    for (v, sum) in sums.iter_mut().enumerate() {
                         let value = s.load(from.start.add(row * from.stride + v * S::LANES));
-                        sums[row][v] = if ADD { s.add(sums[row][v], value) } else { value };
+                        *sum = if ADD { s.add(*sum, value) } else { value };
                     }
                 }
             } else {
-                for row in 0..ROWS {
-                    for v in 0..VECTORS {
+                for (row, sums) in sums.iter_mut().enumerate() {
+                    for (v, sum) in sums.iter_mut().enumerate() {
                         let at = from.start.add(row * from.stride + v * S::LANES);
                         let value = if v + 1 < VECTORS { s.load(at) } else { s.load_partial(at, last_lanes) };
-                        sums[row][v] = if ADD { s.add(sums[row][v], value) } else { value };
+                        *sum = if ADD { s.add(*sum, value) } else { value };
                     }
                 }
             }

@@ -180,8 +180,10 @@ impl<const NH: usize, const MH: usize, const NW: usize, const MW: usize> Kernel
             unsafe {
                 for vector in 0..columns.div_ceil(S::LANES) {
                     let column = vector_start::<S>(vector, columns);
-                    let (mut half, mut from) = ([[s.zero(); NW]; MH], row.add(column));
+                    let mut half = [[s.zero(); NW]; MH];
+                    #[expect(clippy::needless_range_loop, reason = "it indexes the columns of `half`")]
                     for j in 0..NW {
+                        let from = row.add(j * point_stride + column);
                         let mut products = [s.zero(); NH];
                         for (i, product) in products.iter_mut().enumerate() {
                             *product = s.load(from.add(i * NW * point_stride));
@@ -189,7 +191,6 @@ impl<const NH: usize, const MH: usize, const NW: usize, const MW: usize> Kernel
                         for (i, &value) in backward::<S, NH, MH>(s, products).iter().enumerate() {
                             half[i][j] = value;
                         }
-                        from = from.wrapping_add(point_stride);
                     }
                     let bias = if let Some(bias) = bias { s.load(bias.add(column)) } else { s.zero() };
                     for (i, &half) in half[..lines].iter().enumerate() {
