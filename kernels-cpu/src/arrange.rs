@@ -31,14 +31,25 @@ pub(crate) fn with_axes_last<T: Element>(
     output: &mut Tensor,
     body: impl FnOnce(&[T], &mut [T]) -> Result<()>,
 ) -> Result<()> {
+    with_tensor_axes_last(cpu, axes, input, output, |input, output| body(input.as_slice()?, output))
+}
+
+/// Like [`with_axes_last`], for an input of any type.
+pub(crate) fn with_tensor_axes_last<T: Element>(
+    cpu: &Cpu,
+    axes: &[usize],
+    input: &Tensor,
+    output: &mut Tensor,
+    body: impl FnOnce(&Tensor, &mut [T]) -> Result<()>,
+) -> Result<()> {
     let order: Lengths =
         (0..input.rank()).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()).collect();
     let input = permuted(cpu, input, &order)?;
     if keeps_elements_in_place(output.shape(), &order) {
-        return body(input.as_slice()?, output.as_mut_slice()?);
+        return body(&input, output.as_mut_slice()?);
     }
     let mut result = Tensor::recycle(None, T::DTYPE, &permuted_shape(output.shape(), &order))?;
-    body(input.as_slice()?, result.as_mut_slice()?)?;
+    body(&input, result.as_mut_slice()?)?;
     let mut back: Lengths = (0..order.len()).collect();
     back.sort_by_key(|&position| order[position]);
     transpose(cpu, result.as_bytes()?, output.as_bytes_mut()?, T::DTYPE.size(), result.shape(), &back);

@@ -16,6 +16,7 @@ impl Op {
         let filter = |operand| count(shape(operand).get(1..).unwrap_or_default());
         let (elements, depth) = match self {
             Self::MatMul(_) | Self::MatMulInteger(_) | Self::QLinearMatMul(_) => (result, from_end(0, 0)),
+            Self::MatMulNBits(op) => (result, op.K as u64),
             Self::Gemm(op) => (result, from_end(0, op.transA.into())),
             Self::Product(op) => (result, from_end(0, op.transpose_a.into())),
             Self::Conv(_) | Self::ChannelsLastConv(_) | Self::ConvInteger(_) => (result, filter(1)),

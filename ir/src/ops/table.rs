@@ -24,6 +24,7 @@ operators! {
     MatMulInteger ConvInteger QLinearMatMul QLinearConv
     MsQuantizeLinear MsDequantizeLinear QGemm MatMulIntegerToFloat DynamicQuantizeMatMul QLinearAdd QLinearMul
     QLinearConcat QLinearSigmoid QLinearLeakyRelu QLinearAveragePool QLinearGlobalAveragePool
+    MatMulNBits GatherBlockQuantized
 
     // Shapes and data movement.
     Identity ShapeOf Size Reshape Flatten Squeeze Unsqueeze ConstantOfShape Range

@@ -1,111 +1,63 @@
-//! `ConvInteger`, as exact products of the filters with tiles of patches.
+//! `ConvInteger`, on the channels-last integer convolution.
 
-use sardonyx_ir::{Dim, Shape};
-use sardonyx_simd::gemm::{BatchAxis, Matrix, Output, batched_gemm};
-use sardonyx_simd::pool::with_scratch;
+use std::borrow::Cow;
 
-use super::product::{accumulate, centred};
+use sardonyx_simd::conv::MAX_AXES;
+use sardonyx_simd::integer::IntegerOutput;
+
+use super::bytes::{Filters, activations};
+use crate::arrange::with_tensor_axes_last;
 use crate::prelude::*;
 
-/// The values in the patches of one tile, unless that would make it narrower than [`NARROWEST`] positions.
-const TILE: usize = 256 * 1024;
-const NARROWEST: usize = 64;
-/// Stands for a tap that falls on padding, which is beyond any channel.
-const PADDING: usize = usize::MAX;
+const WEIGHTS: [usize; 2] = [1, 3];
 
-/// For each spatial axis, where each tap of each window falls: a table of `taps` rows of `outputs`.
-struct Taps {
-    input: usize,
-    taps: usize,
-    outputs: usize,
-    positions: Vec<usize>,
+struct Convolve {
+    op: ops::ConvInteger,
+    /// Unless they are known only at run time.
+    filters: Option<Filters>,
 }
 
-fn taps(window: &ops::Window, x: &Tensor, weights: &Tensor) -> Result<Vec<Taps>> {
-    let space = |tensor: &Tensor| tensor.shape()[2..].iter().map(|&length| length.into()).collect::<Shape>();
-    let fixed =
-        |dim: &Dim| dim.as_usize().ok_or_else(|| error!(OutOfMemory, "the size of a window overflows"));
-    let table = |axis: &ops::WindowAxis| {
-        let (input, taps, outputs, pad) =
-            (fixed(&axis.input)?, fixed(&axis.kernel)?, fixed(&axis.output)?, fixed(&axis.pads[0])?);
-        let position =
-            |at: usize| (at / outputs * axis.dilation + at % outputs * axis.stride).wrapping_sub(pad);
-        Ok(Taps { input, taps, outputs, positions: (0..taps * outputs).map(position).collect() })
-    };
-    window.slide(&space(x), Some(&space(weights)), false)?.iter().map(table).collect()
+pub(super) fn supports(node: NodeRef<'_>) -> bool {
+    node.fact(1).and_then(|weights| weights.rank()).is_none_or(|rank| rank <= 2 + MAX_AXES)
 }
 
-/// The element of a channel that one tap reads for one position of the result.
-fn source(axes: &[Taps], mut tap: usize, mut output: usize) -> usize {
-    let (mut offset, mut stride) = (0, 1);
-    for axis in axes.iter().rev() {
-        let position = axis.positions[tap % axis.taps * axis.outputs + output % axis.outputs];
-        if position >= axis.input {
-            return PADDING;
-        }
-        (offset, stride) = (offset + position * stride, stride * axis.input);
-        (tap, output) = (tap / axis.taps, output / axis.outputs);
-    }
-    offset
+pub(super) fn compile(op: &ops::ConvInteger, node: NodeRef<'_>, cpu: &Cpu) -> Result<Box<dyn Compute>> {
+    let weights = node.constant(1).filter(|weights| !weights.is_empty() && super::are_fixed(node, WEIGHTS));
+    let filters = weights.map(|weights| Filters::new(cpu, weights, op.group, node.constant(3)));
+    Ok(Box::new(Convolve { op: op.clone(), filters: filters.transpose()? }))
 }
 
-impl Compute for ops::ConvInteger {
+impl Compute for Convolve {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
-        let x = centred(cpu, inputs.tensor(0)?, inputs.optional(2), 0)?;
-        let weights = centred(cpu, inputs.tensor(1)?, inputs.optional(3), x.rank() - 1)?;
-        let output = outputs.slice::<i32>(0)?;
+        let (x, y) = (inputs.tensor(0)?, outputs.tensor(0)?);
+        ensure!(
+            x.rank() <= 2 + MAX_AXES,
+            Unsupported,
+            "the rank of the weights for {x} must be known at load"
+        );
         if x.is_empty() {
-            output.fill(0);
+            y.as_mut_slice::<i32>()?.fill(0);
             return Ok(());
         }
-        let axes = taps(&self.window, &x, &weights)?;
-        let total = |length: fn(&Taps) -> usize| axes.iter().map(length).product::<usize>();
-        let (area, taps, positions) =
-            (total(|axis| axis.input), total(|axis| axis.taps), total(|axis| axis.outputs));
-        let (channels, filters) = (x.shape()[1], weights.shape()[0]);
-        let (rows, depth) = (filters / self.group, weights.len() / filters);
-        let (x, weights) = (x.as_slice::<f32>()?, weights.as_slice::<f32>()?);
+        let filters = match &self.filters {
+            Some(filters) => filters,
+            None => &Filters::new(cpu, inputs.tensor(1)?, self.op.group, inputs.optional(3))?,
+        };
+        with_tensor_axes_last(cpu, &[1], x, y, |x, sums| {
+            let input = activations(x, inputs.optional(2))?;
+            filters.convolve(cpu, &self.op.window, x.shape(), input, IntegerOutput::Sums(sums))
+        })
+    }
 
-        let widest = (TILE / (channels * taps)).max(NARROWEST);
-        for start in (0..positions).step_by(widest) {
-            let width = widest.min(positions - start);
-            let (mut sources, mut sums) = (vec![0; taps * width], vec![0; filters * width]);
-            cpu.pool.for_each_rows(&mut sources, 1, 32, |first, sources| {
-                (first..)
-                    .zip(sources)
-                    .for_each(|(at, found)| *found = source(&axes, at / width, start + at % width));
-            });
-            let groups = [BatchAxis { len: self.group, a_stride: rows * depth, b_stride: depth * width }];
-            for (image, output) in
-                x.chunks_exact(channels * area).zip(output.chunks_exact_mut(filters * positions))
-            {
-                with_scratch(channels * sources.len(), |patches: &mut [f32]| {
-                    cpu.pool.for_each_rows(patches, sources.len(), 2 * sources.len(), |first, patches| {
-                        for (patches, channel) in patches
-                            .chunks_exact_mut(sources.len())
-                            .zip(image[first * area..].chunks_exact(area))
-                        {
-                            patches
-                                .iter_mut()
-                                .zip(&sources)
-                                .for_each(|(value, &at)| *value = channel.get(at).copied().unwrap_or(0.0));
-                        }
-                    });
-                    accumulate(cpu, depth, &mut sums, &|piece, partial| {
-                        let a = Matrix::strided(&weights[piece.start..], [rows, piece.len()], [depth, 1]);
-                        let b = Matrix::strided(
-                            &patches[piece.start * width..],
-                            [piece.len(), width],
-                            [width, 1],
-                        );
-                        batched_gemm(cpu, &groups, a, b, Output::new(partial, width));
-                    });
-                });
-                for (plane, sums) in output.chunks_exact_mut(positions).zip(sums.chunks_exact(width)) {
-                    plane[start..][..width].copy_from_slice(sums);
-                }
-            }
-        }
-        Ok(())
+    fn name(&self) -> Cow<'static, str> {
+        "integer convolution, channels first".into()
+    }
+
+    fn absorbs(&self, input: usize) -> bool {
+        self.filters.is_some() && WEIGHTS.contains(&input)
+    }
+
+    fn weight_bytes(&self) -> usize {
+        self.filters.as_ref().map_or(0, |filters| filters.weights.bytes())
     }
 }

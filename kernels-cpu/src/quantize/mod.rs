@@ -1,10 +1,15 @@
 //! Quantization, and exact products of bytes.
 
 mod blocks;
+mod blockwise;
+mod bytes;
 mod convolution;
+mod gather;
 mod linear;
 mod pack;
 mod product;
+
+use blockwise::BlockwiseProduct;
 
 use crate::prelude::*;
 
@@ -13,8 +18,18 @@ pub(crate) fn register(table: &mut Table) {
     table.direct::<ops::DequantizeLinear>();
     table.direct::<ops::DynamicQuantizeLinear>();
     table.compiled(product::compile);
-    table.direct::<ops::ConvInteger>();
+    table.compiled(convolution::compile).only_if(convolution::supports);
+    table.compiled(|op: &ops::MatMulNBits, node, cpu| {
+        BlockwiseProduct::compile(op, &ops::Formula::default(), node, cpu)
+    });
+    table.compiled(gather::compile);
     table.direct::<ops::Pack>();
     table.direct::<ops::Unpack>();
     table.direct::<ops::DequantizePacked>();
+}
+
+/// Whether these operands are constants or left out, and the shape rule knew enough to have checked them.
+fn are_fixed(node: NodeRef<'_>, operands: impl IntoIterator<Item = usize>) -> bool {
+    node.graph().fact(node.output()).rank().is_some()
+        && operands.into_iter().all(|index| node.input(index).is_none() || node.constant(index).is_some())
 }

@@ -1,12 +1,14 @@
 //! Quantization, and operators on quantized tensors.
 
 mod blocks;
+mod blockwise;
 mod linear;
 mod microsoft;
 mod pack;
 mod product;
 
 pub use blocks::*;
+pub use blockwise::*;
 pub use linear::*;
 pub use microsoft::*;
 pub use pack::*;

@@ -110,6 +110,22 @@ impl Operator for ConvInteger {
         check_single(operands, [2])?;
         filtered_shape(operands, &Conv { window: self.window.clone(), group: self.group }, 1, &[3])
     }
+
+    // Doubles hold every sum exactly.
+    decomposition!(|self, graph, node| {
+        let ones = graph.dims(node.required(1)?)?.len().saturating_sub(1);
+        let [x, weights] = [0, 1].map(|index| {
+            let value = graph.cast(node.required(index)?, DType::F64)?;
+            let Some(zero_point) = node.input(index + 2) else { return Ok(value) };
+            let zero_point = graph.cast(zero_point, DType::F64)?;
+            let zero_point =
+                if index == 0 { as_scalar(graph, zero_point) } else { along_axis(graph, zero_point, ones) }?;
+            graph.apply(Sub, [value, zero_point])
+        });
+        let sums = graph.apply(Conv { window: self.window.clone(), group: self.group }, [x?, weights?])?;
+        let sums = graph.cast(sums, DType::I64)?;
+        graph.cast(sums, DType::I32)
+    });
 }
 
 /// The shape of a convolution, whose operands at `by_filter` have one value, or one for each filter.
