@@ -46,7 +46,7 @@ impl<'a> Context<'a> {
     pub(crate) fn admits(&self, node: NodeRef<'_>) -> bool {
         match self.backend {
             Some(backend) => !node.op.rules().is_composite() || backend.supports(node),
-            None => self.options.opset.is_none_or(|opset| node.op.kind().signature().since <= opset),
+            None => self.options.opset.is_none_or(|opset| node.op.kind().exists_at(opset)),
         }
     }
 

@@ -39,8 +39,13 @@ def type_name(name: str) -> str:
 def parameter(formal: OpSchema.FormalParameter, sets: dict[str, int]) -> str:
     number = sets.setdefault(" ".join(sorted(map(type_name, formal.types))), len(sets))
     variable = "" if "(" in formal.type_str else formal.type_str
-    suffixes = {"Single": "", "Optional": "?", "Variadic": "*" if formal.is_homogeneous else "+"}
-    return f"{variable}:{number}{suffixes[formal.option.name]}"
+    option = OpSchema.FormalParameterOption
+    suffixes = {
+        option.Single: "",
+        option.Optional: "?",
+        option.Variadic: "*" if formal.is_homogeneous else "+",
+    }
+    return f"{variable}:{number}{suffixes[formal.option]}"
 
 
 def attribute(found: OpSchema.Attribute) -> str:
@@ -49,14 +54,18 @@ def attribute(found: OpSchema.Attribute) -> str:
 
 def signature(schema: OpSchema, sets: dict[str, int]) -> str:
     head = f"{schema.domain}/{schema.name} {schema.since_version}{' deprecated' * schema.deprecated}"
-    formals = [" ".join(parameter(formal, sets) for formal in side) for side in (schema.inputs, schema.outputs)]
+    formals = [
+        " ".join(parameter(formal, sets) for formal in side) for side in (schema.inputs, schema.outputs)
+    ]
     attributes = " ".join(attribute(found) for _, found in sorted(schema.attributes.items()))
     return " | ".join([head, *formals, attributes]).rstrip()
 
 
 def main() -> None:
     sets: dict[str, int] = {}
-    schemas = sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: (s.domain, s.name, s.since_version))
+    schemas = sorted(
+        onnx.defs.get_all_schemas_with_history(), key=lambda s: (s.domain, s.name, s.since_version)
+    )
     signatures = [signature(schema, sets) for schema in schemas]
     TABLE.write_text(HEADER + "\n".join([*(f"= {types}" for types in sets), *signatures, ""]))
 

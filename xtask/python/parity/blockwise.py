@@ -38,7 +38,9 @@ def product_case(
 
 
 def products(rng: Rng) -> Iterator[Case]:
-    for bits, (rows, depth, block) in product([2, 4, 8], [((1,), 160, 32), ((2, 9), 100, 16), ((3,), 300, 128)]):
+    for bits, (rows, depth, block) in product(
+        [2, 4, 8], [((1,), 160, 32), ((2, 9), 100, 16), ((3,), 300, 128)]
+    ):
         for forms in [(), ("packed", "bias")]:
             yield product_case(rng, f"{bits}_{depth}", rows, depth, bits, block, *forms)
     for form in ["float", "scattered", "ordered", "fed"]:
@@ -66,12 +68,16 @@ def gathers(rng: Rng) -> Iterator[Case]:
         zero_points = Weight(levels(rng, "uint8", 6, -(-3 * bits // 8))) if shifted else None
         data = Weight(levels(rng, "uint8", 6, 48 * bits // 8))
         yield case(f"bytes_{bits}_{shifted}", data, [scale(rng, 0.1, 6, 3), zero_points], bits=bits)
-    for (element, least), gathered, quantized in product([(TensorProto.INT4, -8), (TensorProto.UINT4, 0)], [0, 1, 2], [1, 2]):
+    for (element, least), gathered, quantized in product(
+        [(TensorProto.INT4, -8), (TensorProto.UINT4, 0)], [0, 1, 2], [1, 2]
+    ):
         shape = [7, 19, 35]
         blocks = [-(-length // 16) if axis == quantized else length for axis, length in enumerate(shape)]
         data, zeros = (typed(least + rng.integers(0, 16, size), element) for size in [shape, blocks])
         rest: list[Operand] = [scale(rng, 0.1, *blocks), zeros if gathered != 1 else None]
-        yield case(f"{element}_{gathered}_{quantized}", data, rest, gather_axis=gathered, quantize_axis=quantized)
+        yield case(
+            f"{element}_{gathered}_{quantized}", data, rest, gather_axis=gathered, quantize_axis=quantized
+        )
     for each in [(6, 3), (1, 3)]:
         data = typed(noise(rng, 6, 40), TensorProto.FLOAT8E4M3FN)
         yield case(f"float8_{each[0]}", data, [scale(rng, 0.1, *each)])

@@ -65,7 +65,7 @@ def forest(rng: Rng, prefix: str, targets: Sequence[int], low: float = -1, high:
 
 def trees(rng: Rng) -> Iterator[Case]:
     for aggregate, targets, transform in product(["SUM", "AVERAGE", "MIN", "MAX"], [1, 3], TRANSFORMS[:3]):
-        model = forest(rng, "target", range(targets)) | {
+        model: dict[str, Any] = forest(rng, "target", range(targets)) | {
             "n_targets": targets,
             "base_values": floats(rng, targets),
         }
@@ -85,7 +85,7 @@ def trees(rng: Rng) -> Iterator[Case]:
     model["nodes_values_as_tensor"] = from_array(np.array(model.pop("nodes_values")) + 1e-12)
     model["target_weights_as_tensor"] = from_array(np.array(model.pop("target_weights")))
     yield ml("TreeEnsembleRegressor", ["tensors"], samples(rng, 21, "float64"), **model)
-    for dtype, aggregate in product(TYPES[:2], range(4)):
+    for dtype, code in product(TYPES[:2], range(4)):
         model = {
             "tree_roots": [0, 3],
             "nodes_modes": from_array(np.array([6, 1, 6, 3], np.uint8)),
@@ -100,7 +100,7 @@ def trees(rng: Rng) -> Iterator[Case]:
             "leaf_targetids": [0, 1, 0, 1, 0, 1],
             "leaf_weights": from_array(noise(rng, 6).astype(dtype)),
         }
-        model |= {"n_targets": 2, "aggregate_function": aggregate, "post_transform": 3 * (aggregate == 1)}
+        model |= {"n_targets": 2, "aggregate_function": code, "post_transform": 3 * (code == 1)}
         # Unlike the standard, ONNX Runtime swaps transforms 1 and 2, and may take a fraction for a member.
         yield ml("TreeEnsemble", [dtype, aggregate], np.floor(samples(rng, 50, dtype)), version=5, **model)
 

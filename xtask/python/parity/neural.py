@@ -33,9 +33,11 @@ def convolutions(rng: Rng) -> Iterator[Case]:
             attributes["output_padding"] = rng.integers(0, attributes["strides"]).tolist()
         operands = [x, Weight(w) if k % 5 else w, [Weight(b), None, b, Weight(b)][k % 4]]
         yield single(operator, str(k), operands, group=group, **attributes)
-    x, w, b = noise(rng, 2, 3, 5, 6), Weight(noise(rng, 3, 3, 3, 3)), Weight(noise(rng, 3))
+    x, weights, bias = noise(rng, 2, 3, 5, 6), Weight(noise(rng, 3, 3, 3, 3)), Weight(noise(rng, 3))
     for mode in ["NOTSET", "SAME_UPPER", "SAME_LOWER"]:
-        yield single("ConvTranspose", mode, [x, w], strides=[2, 2], output_shape=[10, 10], auto_pad=mode)
+        yield single(
+            "ConvTranspose", mode, [x, weights], strides=[2, 2], output_shape=[10, 10], auto_pad=mode
+        )
     for name, parameters in [
         *((name, []) for name in ["Relu", "Tanh", "Sigmoid"]),
         ("LeakyRelu", [0.3]),
@@ -44,14 +46,16 @@ def convolutions(rng: Rng) -> Iterator[Case]:
     ]:
         attributes = {"activation": name} | ({"activation_params": parameters} if parameters else {})
         for z in [None, noise(rng, 2, 3, 3, 4)]:
-            yield single("FusedConv", f"{name}-{z is None}", [x, w, b, z], domain=MICROSOFT, **attributes)
+            yield single(
+                "FusedConv", f"{name}-{z is None}", [x, weights, bias, z], domain=MICROSOFT, **attributes
+            )
 
 
 def poolings(rng: Rng) -> Iterator[Case]:
     for k in range(24):
         axes = 1 + k % 3
         x = noise(rng, 2, 5, *rng.integers(7, 12, axes))
-        attributes = window(rng, axes) | {"ceil_mode": k // 3 % 2}
+        attributes: dict[str, Any] = window(rng, axes) | {"ceil_mode": k // 3 % 2}
         yield single("MaxPool", str(k), [x], **attributes)
         yield single("MaxPool", f"indices-{k}", [x], outputs=2, storage_order=k % 2, **attributes)
         # On the divisor of a dilated window in ceil mode, ONNX Runtime departs from ONNX's node test.
@@ -67,7 +71,13 @@ def poolings(rng: Rng) -> Iterator[Case]:
 
 
 def products(rng: Rng) -> Iterator[Case]:
-    shapes = [([5], [5]), ([5], [2, 5, 3]), ([2, 4, 5], [5]), ([2, 1, 4, 5], [3, 5, 6]), ([4, 5], [1, 1, 5, 6])]
+    shapes = [
+        ([5], [5]),
+        ([5], [2, 5, 3]),
+        ([2, 4, 5], [5]),
+        ([2, 1, 4, 5], [3, 5, 6]),
+        ([4, 5], [1, 1, 5, 6]),
+    ]
     for (a, b), dtype in product(shapes, [np.float32, np.float64, np.int64]):
         x, w = (noise(rng, *shape, scale=2).astype(dtype) for shape in (a, b))
         yield single("MatMul", f"{a}x{b}-{x.dtype}", [x, Weight(w)])
@@ -76,7 +86,9 @@ def products(rng: Rng) -> Iterator[Case]:
         operands = [x, Weight(w) if k % 3 else w, Weight(np.asarray(noise(rng, *c)))]
         yield single("Gemm", str(k), operands, transA=ta, transB=tb, alpha=0.5, beta=float(k % 3))
     for flags in product([0, 1], repeat=4):
-        attributes = dict(zip(["transA", "transB", "transBatchA", "transBatchB"], flags, strict=True))
+        attributes: dict[str, Any] = dict(
+            zip(["transA", "transB", "transBatchA", "transBatchB"], flags, strict=True)
+        )
         operands = [noise(rng, 3, 3, 3, 3), noise(rng, 3, 3, 3, 3)]
         yield single("FusedMatMul", str(flags), operands, domain=MICROSOFT, alpha=0.25, **attributes)
 
