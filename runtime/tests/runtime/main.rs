@@ -3,6 +3,7 @@
 mod builder;
 mod cases;
 mod maps;
+mod generated;
 mod movement;
 mod parsing;
 mod random;

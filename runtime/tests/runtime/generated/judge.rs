@@ -1,0 +1,130 @@
+//! Comparing a graph with what the optimizer makes of it.
+
+use sardonyx::ir::{Graph, Input, Symbol, ensure};
+use sardonyx::optimizer::{self, optimize};
+use sardonyx::{DType, Dim, Level, Model, Options, Outputs, Result, Session, Tensor, Tolerance};
+use sardonyx_kernels_cpu::CpuBackend;
+
+use super::dice::Dice;
+
+/// The lengths of the symbols `n` and `m`. A session meets one pair of each row in turn.
+const LENGTHS: [&[(usize, usize)]; 3] =
+    [&[(2, 3), (3, 2), (4, 2)], &[(1, 1), (1, 3), (3, 1), (2, 2)], &[(0, 2), (2, 0), (0, 0), (0, 1), (3, 3)]];
+const OPSETS: [i64; 6] = [13, 17, 18, 20, 23, 24];
+
+/// What a graph showed, unless it was a difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Verdict {
+    /// The source runs at none of the shapes that were tried.
+    Invalid,
+    /// There was a difference, but rounding the inputs differently changes the source's results about as much.
+    IllConditioned,
+    Equal,
+}
+
+/// Compares the source, unoptimized, with itself compiled and with its export. `tamper` changes the latter first.
+pub(super) fn judge(source: &Graph, dice: &mut Dice, tamper: fn(&mut Graph)) -> Result<Verdict> {
+    let Ok(reference) = session(Model::new(source.clone()), Level::None) else { return Ok(Verdict::Invalid) };
+    let is_fixed = source.inputs().iter().all(|input| source.fact(input.value).fixed_shape().is_some());
+    let mut trials = Vec::new();
+    for lengths in &LENGTHS[..if is_fixed { 1 } else { LENGTHS.len() }] {
+        let inputs = inputs(source, dice.pick(lengths), dice.0)?;
+        trials.extend(reference.run(inputs.clone()).map(|expected| (inputs, expected)));
+    }
+    if trials.is_empty() || source.outputs().is_empty() {
+        return Ok(Verdict::Invalid);
+    }
+
+    let (mut verdict, opset) = (Verdict::Equal, dice.pick(&OPSETS));
+    let mut compare = |model: Model, level: Level| {
+        let candidate = session(model, level)?;
+        for (inputs, expected) in &trials {
+            let shapes =
+                || inputs.iter().map(|(name, tensor)| format!("{name}: {tensor}")).collect::<Vec<_>>();
+            let noted =
+                |error: sardonyx::Error| error.note(format!("on {:?}, by\n{}", shapes(), candidate.plan()));
+            let actual = candidate.run(inputs.clone()).map_err(noted)?;
+            for output in actual.compare(expected, Tolerance::default())? {
+                let Some(mismatch) = output.mismatch else { continue };
+                if !is_ill_conditioned(&reference, inputs, expected, &output.name, output.error)? {
+                    return Err(noted(sardonyx::ir::error!(Internal, "{}: {mismatch}", output.name)));
+                }
+                verdict = Verdict::IllConditioned;
+            }
+        }
+        Ok(())
+    };
+    compare(Model::new(source.clone()), Level::All).map_err(|error| error.note("at the level all"))?;
+    let level = dice.pick(&[Level::None, Level::Basic, Level::Extended, Level::All, Level::All, Level::All]);
+    (exported(source, level, opset, tamper).and_then(|model| compare(model, Level::None)))
+        .map_err(|error| error.note(format!("exported at the level {level} and opset {opset}")))?;
+    Ok(verdict)
+}
+
+fn session(model: Model, level: Level) -> Result<Session> {
+    Session::new(model, &Options::new().level(level).threads(1))
+}
+
+/// The graph after it is optimized, written and read again.
+fn exported(source: &Graph, level: Level, opset: i64, tamper: fn(&mut Graph)) -> Result<Model> {
+    let mut model = Model::new(source.clone());
+    // An old opset cannot hold every source.
+    let opset = if model.to_proto(opset).is_ok() { opset } else { opset.max(model.opset()) };
+    let mut options = optimizer::Options::from(level);
+    options.opset = Some(opset);
+    tamper(&mut model.graph);
+    optimize(&mut model.graph, &options, Some(&CpuBackend::new(Some(1))?))?;
+    model.graph.verify()?;
+    let read = Model::from_proto(&model.to_proto(opset)?)?;
+    let ports = |graph: &Graph| -> Vec<_> {
+        let inputs =
+            graph.inputs().iter().map(|input| format!("{}: {}", input.name, graph.fact(input.value)));
+        inputs.chain(graph.outputs().iter().map(|output| output.name.clone())).collect()
+    };
+    ensure!(ports(&read.graph) == ports(source), "the inputs and outputs became {:?}", ports(&read.graph));
+    Ok(read)
+}
+
+type Inputs = Vec<(String, Tensor)>;
+
+fn inputs(graph: &Graph, (n, m): (usize, usize), seed: u64) -> Result<Inputs> {
+    let length = |symbol: &Symbol| Some(Dim::from(if symbol.to_string() == "n" { n } else { m }));
+    let generate = |(input, k): (&Input, u64)| {
+        let dims = graph.dims(input.value)?.iter();
+        let shape: Vec<_> = dims.map(|dim| dim.substitute(&length).as_usize().unwrap()).collect();
+        let tensor = Tensor::generate(graph.dtype(input.value)?, &shape, seed.wrapping_add(k))?;
+        // Past 3, where the hard activations bend.
+        Ok((input.name.clone(), scaled(&tensor, &mut || if k % 2 == 0 { 3.5 } else { 1.0 })?))
+    };
+    graph.inputs().iter().zip(0..).map(generate).collect()
+}
+
+fn scaled(tensor: &Tensor, factor: &mut dyn FnMut() -> f64) -> Result<Tensor> {
+    if tensor.dtype() != DType::F32 {
+        return Ok(tensor.clone());
+    }
+    let numbers: Vec<_> = tensor.to_f64s()?.into_iter().map(|number| number * factor()).collect();
+    Tensor::from_f64s(DType::F32, tensor.shape(), &numbers)
+}
+
+/// Whether changing the inputs by a few units in the last place moves an output by a good part of `error`.
+fn is_ill_conditioned(
+    source: &Session,
+    inputs: &Inputs,
+    expected: &Outputs,
+    name: &str,
+    error: f64,
+) -> Result<bool> {
+    let mut dice = Dice(0);
+    for _ in 0..8 {
+        let nudge = |(name, tensor): &(String, Tensor)| {
+            Ok((name.clone(), scaled(tensor, &mut || 1.0 + 1e-6 * f64::from(dice.between(-1.0, 1.0)))?))
+        };
+        let nudged = source.run(inputs.iter().map(nudge).collect::<Result<Inputs>>()?)?;
+        let changes = nudged.compare(expected, Tolerance::default())?;
+        if changes.iter().any(|change| change.name == name && change.error >= error / 4.0) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
