@@ -7,22 +7,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import SARDONYX, load, one_line, relative_error
+from common import SARDONYX, Arrays, load, one_line, relative_error
 from zoo import Case, selected_cases, selecting_parser
 
 
-def error_of(case: Case, options: list[str]) -> float:
+def outputs_of(model: Path, case: Case, options: list[str]) -> Arrays:
     """Raises `CalledProcessError` if the run fails."""
     with tempfile.TemporaryDirectory() as folder:
         outputs = Path(folder, "outputs.npz")
-        files = [str(case.model), "--inputs", str(case.inputs), "--outputs", str(outputs)]
+        files = [str(model), "--inputs", str(case.inputs), "--outputs", str(outputs)]
         subprocess.run([SARDONYX, "run", *files, *options], capture_output=True, text=True, check=True)
-        return relative_error(load(outputs), load(case.expected))
+        return load(outputs)
 
 
 def passes(case: Case, options: list[str]) -> bool:
     try:
-        error = error_of(case, options)
+        error = relative_error(outputs_of(case.model, case, options), load(case.expected))
         detail = f"error {error:.1e}, at most {case.tolerance:.1e}"
     except subprocess.CalledProcessError as failure:
         error, detail = math.inf, f"exit {failure.returncode}: {one_line(failure.stderr)}"

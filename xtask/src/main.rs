@@ -2,6 +2,7 @@
 
 mod edges;
 mod emulate;
+mod fuzz;
 mod lint;
 mod models;
 mod python;
@@ -14,6 +15,7 @@ use clap::Parser;
 use xshell::{Shell, cmd};
 
 use crate::emulate::Emulation;
+use crate::fuzz::Fuzz;
 use crate::models::{Check, Models, Race, Selection};
 use crate::python::Environment;
 
@@ -39,6 +41,11 @@ enum Task {
     Check(Check),
     /// Time the reference models beside ONNX Runtime and OpenVINO
     Race(Race),
+    /// Optimize the reference models' files, check the results and compare with onnxslim
+    Slim(Models),
+    /// Run a generating test for long
+    #[command(subcommand)]
+    Fuzz(Fuzz),
     /// Regenerate the table of operator signatures from ONNX's definitions
     Schemas,
     /// Run the kernels' tests on an emulated processor
@@ -60,6 +67,8 @@ impl Task {
             Self::Zoo(models) => models.build(sh),
             Self::Check(check) => check.run(sh),
             Self::Race(race) => race.run(sh),
+            Self::Slim(models) => models.slim(sh),
+            Self::Fuzz(fuzz) => fuzz.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
             Self::Emulate(emulation) => emulation.run(sh),
             Self::Full => all_of(FULL.map(|line| (line, Self::from_line(line).run(sh)))),
@@ -71,7 +80,7 @@ impl Task {
     }
 }
 
-const FULL: [&str; 10] = [
+const FULL: [&str; 12] = [
     "test",
     "lint",
     "conformance",
@@ -79,6 +88,8 @@ const FULL: [&str; 10] = [
     "check",
     "check -- --threads 1",
     "check -- --opt-level none",
+    "slim",
+    "fuzz graphs",
     "emulate neon --all",
     "emulate avx512",
     "race",

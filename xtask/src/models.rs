@@ -30,6 +30,12 @@ impl Models {
         Ok(self.script(sh, environment, "zoo")?.run()?)
     }
 
+    /// Optimizes their files, beside onnxslim.
+    pub(crate) fn slim(&self, sh: &Shell) -> Result<()> {
+        self.build(sh)?;
+        drive(sh, self.script(sh, Environment::Slim, "slim")?)
+    }
+
     fn script<'a>(&self, sh: &'a Shell, environment: Environment, name: &str) -> Result<Cmd<'a>> {
         Ok(environment.script(sh, name)?.args(&self.names).args(self.quick.then_some("--quick")))
     }

@@ -24,6 +24,8 @@ pub(crate) enum Environment {
     Peers,
     /// For building small models and running them in ONNX Runtime.
     Parity,
+    /// The optimizer that we compare ours with.
+    Slim,
 }
 
 impl Environment {
@@ -60,6 +62,7 @@ impl Environment {
             Self::Export => &[DOWNLOADING, "onnx onnxscript torch timm transformers"],
             Self::Peers => &["numpy onnxruntime openvino"],
             Self::Parity => &["numpy onnx onnxruntime"],
+            Self::Slim => &["numpy onnx onnxruntime onnxslim"],
         };
         let pin = |package| {
             let pin = PINS.lines().find(|line| line.split("==").next() == Some(package));
