@@ -1,5 +1,6 @@
 //! What every pass can consult.
 
+use sardonyx_ir::Definition;
 use sardonyx_ir::backend::{Backend, Evaluator};
 
 use crate::prelude::*;
@@ -70,6 +71,26 @@ impl<'a> Context<'a> {
         self.changes += 1;
         *self.report.rewrites.entry(name).or_default() += 1;
     }
+}
+
+/// The bytes of the constants within a node's regions.
+pub(crate) fn bytes_within(node: NodeRef<'_>) -> usize {
+    node.regions.iter().map(|region| bytes_since(region, Mark::default())).sum()
+}
+
+/// The lengths of a graph's tables at some time.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mark {
+    pub(crate) nodes: usize,
+    pub(crate) values: usize,
+}
+
+/// The bytes of the constants that a graph has gained since a mark, those within regions included.
+pub(crate) fn bytes_since(graph: &Graph, mark: Mark) -> usize {
+    let constants =
+        graph.values_since(mark.values).filter(|&value| graph.definition(value) == Definition::Constant);
+    let own = constants.filter_map(|value| graph.fact(value).constant()).map(bytes_of);
+    own.chain(graph.nodes_since(mark.nodes).map(bytes_within)).sum()
 }
 
 /// The bytes that a tensor takes in a file.

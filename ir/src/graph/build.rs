@@ -125,7 +125,7 @@ impl Graph {
         let mut copies: FxHashMap<_, _> = parameters.zip(arguments.iter().copied()).collect();
         for value in region.values() {
             if let Some(tensor) = region.fact(value).constant() {
-                copies.insert(value, self.constant(tensor.clone()));
+                copies.entry(value).or_insert_with(|| self.constant(tensor.clone()));
             }
         }
         for node in region.order().into_iter().map(|id| region.node(id)) {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::pattern::Bindings;
 use crate::Declined;
-use crate::context::bytes_of;
+use crate::context::{Mark, bytes_since, bytes_within};
 use crate::prelude::*;
 
 /// Calls `pass` on a graph, then on each region within it.
@@ -74,13 +74,6 @@ struct Sweep<'a> {
     status: Vec<Status>,
 }
 
-/// The lengths of a graph's tables before a rule added to it.
-#[derive(Clone, Copy)]
-struct Mark {
-    nodes: usize,
-    values: usize,
-}
-
 impl<'a> Sweep<'a> {
     fn new(graph: &'a mut Graph) -> Self {
         let status = vec![Status { is_queued: true, is_stale: false }; graph.node_table_len()];
@@ -137,10 +130,11 @@ impl<'a> Sweep<'a> {
         let outcome = outcome.ok_or(found.reason.into_inner());
         self.graph.set_origin(None);
         let outcome = outcome.map(|(added, constants, patch)| {
+            let within = bytes_within(self.graph.node(root));
             self.commit(&patch, mark);
             let gone =
                 constants.iter().filter(|(value, _)| self.graph.definition(*value) == Definition::Removed);
-            context.spend(added, gone.map(|(_, bytes)| bytes).sum());
+            context.spend(added, within + gone.map(|(_, bytes)| bytes).sum::<usize>());
         });
         let added: Vec<_> = self.graph.nodes_since(mark.nodes).map(NodeRef::id).collect();
         for id in added.into_iter().rev() {
@@ -191,9 +185,7 @@ fn vet(found: &Match<'_, '_>, patch: &Patch, mark: Mark) -> Option<usize> {
             false => found.decline(format_args!("the back end has no kernel for {kind}")),
         };
     }
-    let new_constants =
-        graph.values_since(mark.values).filter(|&value| graph.definition(value) == Definition::Constant);
-    let added = new_constants.filter_map(|value| graph.fact(value).constant()).map(bytes_of).sum();
+    let added = bytes_since(graph, mark);
     found.require_room(added)?;
     Some(added)
 }

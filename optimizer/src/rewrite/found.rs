@@ -8,7 +8,7 @@ use sardonyx_ir::ops::Variant;
 use smallvec::SmallVec;
 
 use super::pattern::Bindings;
-use crate::context::bytes_of;
+use crate::context::{bytes_of, bytes_within};
 use crate::prelude::*;
 
 /// A place where a pattern matched. Whatever gives `None` here can end the rule with `?`.
@@ -170,10 +170,10 @@ impl Match<'_, '_> {
 
     /// Declines unless new constants of this size may take the place of those that the match reads.
     pub(crate) fn require_room(&self, bytes: usize) -> Option<()> {
-        let constants = self.constants();
-        let read = constants.iter().map(|(_, bytes)| bytes).sum();
+        let (constants, within) = (self.constants(), bytes_within(self.root()));
+        let read = within + constants.iter().map(|(_, bytes)| bytes).sum::<usize>();
         let exclusive = constants.iter().filter(|(value, _)| self.graph.uses(*value).len() == 1);
-        let freed = exclusive.map(|(_, bytes)| bytes).sum();
+        let freed = within + exclusive.map(|(_, bytes)| bytes).sum::<usize>();
         let fits = self.context.can_afford(bytes, read, freed);
         self.require(fits, format_args!("it would add {bytes} bytes of constants"))
     }
