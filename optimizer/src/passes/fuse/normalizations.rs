@@ -47,7 +47,7 @@ impl Spread {
 fn axes_averaged(found: &Match<'_, '_>, mean: Pattern) -> Option<usize> {
     let node = found.node(mean)?;
     let rank = found.rank(node.input(0))?;
-    let Op::ReduceMean(reduce) = &node.op else { return rank.checked_sub(2) };
+    let Op::ReduceMean(reduce) = &node.op else { return rank.checked_sub(2).filter(|&count| count > 0) };
     let axes = node.input(1).map_or(Some(Vec::new()), |axes| found.integers(axes))?;
     let reduced = ops::reduced_axes(&axes, reduce.noop_with_empty_axes, rank).ok()?;
     found.require(reduce.keepdims, "a mean does not keep its axes")?;
