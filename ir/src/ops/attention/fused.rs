@@ -100,6 +100,7 @@ impl FusedAttention {
     pub(super) fn all_shapes(&self, operands: &Operands<'_>) -> Inferred<[Shape; 4]> {
         let [batch, heads, queries, size] = self.heads(0, operands.shape(0)?)?;
         let [mut key, mut value] = [self.heads(1, operands.shape(1)?)?, self.heads(2, operands.shape(2)?)?];
+        unify("the lengths of the key and the value", &key[2], &value[2])?;
         for (index, new) in
             [(4, &mut key), (5, &mut value)].into_iter().filter(|(index, _)| operands.has(*index))
         {

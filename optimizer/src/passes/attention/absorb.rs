@@ -66,6 +66,13 @@ pub(super) fn cache() -> Rule {
                 "another node reads the cache",
             )?;
         }
+        // The totals are equal, so either pair tells.
+        let length = |part| found.dims(part)?.get(2);
+        let agree = |key, value| length(key).zip(length(value)).is_some_and(|(a, b)| a.same_as(b));
+        found.require(
+            agree(past_key, past_value) || agree(key, value),
+            "the key and the value may have pasts of different lengths",
+        )?;
         let inputs = [
             root.input(0),
             found.get(key),
