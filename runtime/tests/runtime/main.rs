@@ -2,8 +2,8 @@
 
 mod builder;
 mod cases;
-mod maps;
 mod generated;
+mod maps;
 mod movement;
 mod parsing;
 mod random;

@@ -52,10 +52,11 @@ impl Growth {
                 line.strip_prefix("take ").and_then(|line| line.split_once(": "))
             {
                 let value = self.take(&scope.expand(pattern, dice), &mut scope, dice)?;
-                let dims = self.dims(value).unwrap_or_default();
-                parameters.push(format!("{label}: {}[{}]", self.graph.dtype(value)?, dims.join(",")));
+                let dims = self.dims(value);
+                let shape = dims.as_ref().map(|dims| format!("[{}]", dims.join(","))).unwrap_or_default();
+                parameters.push(format!("{label}: {}{shape}", self.graph.dtype(value)?));
                 if arguments.is_empty() {
-                    scope.dims = dims;
+                    scope.dims = dims.unwrap_or_default();
                 }
                 labels.push(label);
                 arguments.push(value);
@@ -87,10 +88,9 @@ impl Growth {
                 true => may_vary(wanted) || dim.parse().is_ok_and(|length: usize| length > 0),
                 false => dim == wanted,
             };
-            let matches = |dims: Vec<String>| {
-                is_any || (dims.len() == wanted.len() && dims.iter().zip(&wanted).all(suits))
-            };
-            self.graph.fact(value).dtype() == Some(dtype) && self.dims(value).is_some_and(matches)
+            let matches =
+                |dims: Vec<String>| dims.len() == wanted.len() && dims.iter().zip(&wanted).all(suits);
+            self.graph.fact(value).dtype() == Some(dtype) && (is_any || self.dims(value).is_some_and(matches))
         };
         let variables =
             self.graph.values().filter(|&value| self.graph.definition(value) != Definition::Constant);
@@ -118,11 +118,13 @@ impl Growth {
         Ok(value)
     }
 
-    /// A new input or, at times, a constant.
+    /// A new input, which at times has a default that must not be folded, or a constant.
     fn fresh(&mut self, fact: &Fact, dice: &mut Dice) -> Result<ValueId> {
-        Ok(match fact.fixed_shape().filter(|_| dice.one_in(10)) {
-            Some(shape) => self.graph.constant(Tensor::generate(fact.ty.dtype()?, &shape, dice.0)?),
-            None => self.graph.add_input(&format!("in{}", self.graph.inputs().len()), fact),
+        let (dtype, name) = (fact.ty.dtype()?, format!("in{}", self.graph.inputs().len()));
+        let shape = fact.fixed_shape().filter(|_| dice.one_in(7));
+        Ok(match shape.map(|shape| Tensor::generate(dtype, &shape, dice.0)).transpose()? {
+            Some(tensor) if !dice.one_in(3) => self.graph.constant(tensor),
+            default => self.graph.add_optional_input(&name, fact, default),
         })
     }
 

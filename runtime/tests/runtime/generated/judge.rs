@@ -1,6 +1,6 @@
 //! Comparing a graph with what the optimizer makes of it.
 
-use sardonyx::ir::{Graph, Input, Symbol, ensure};
+use sardonyx::ir::{Graph, Input, NodeRef, Op, Symbol, ensure, ops};
 use sardonyx::optimizer::{self, optimize};
 use sardonyx::{DType, Dim, Level, Model, Options, Outputs, Result, Session, Tensor, Tolerance};
 use sardonyx_kernels_cpu::CpuBackend;
@@ -31,6 +31,14 @@ pub(super) fn judge(source: &Graph, dice: &mut Dice, tamper: fn(&mut Graph)) -> 
         let inputs = inputs(source, dice.pick(lengths), dice.0)?;
         trials.extend(reference.run(inputs.clone()).map(|expected| (inputs, expected)));
     }
+    let mut literal = source.clone();
+    if take_zeros_as_written(&mut literal)? {
+        let literal = session(Model::new(literal), Level::None);
+        trials.retain(|(inputs, expected)| {
+            let outputs = literal.as_ref().ok().and_then(|literal| literal.run(inputs.clone()).ok());
+            outputs.is_some_and(|outputs| outputs.iter().eq(expected.iter()))
+        });
+    }
     if trials.is_empty() || source.outputs().is_empty() {
         return Ok(Verdict::Invalid);
     }
@@ -59,6 +67,34 @@ pub(super) fn judge(source: &Graph, dice: &mut Dice, tamper: fn(&mut Graph)) -> 
     (exported(source, level, opset, tamper).and_then(|model| compare(model, Level::None)))
         .map_err(|error| error.note(format!("exported at the level {level} and opset {opset}")))?;
     Ok(verdict)
+}
+
+/// Sets `allowzero` where a `Reshape` has symbolic lengths for a target, and tells whether there is such a node.
+///
+/// The optimizer may take such a length as written even if it is zero, so inputs for which that matters prove nothing.
+fn take_zeros_as_written(graph: &mut Graph) -> Result<bool> {
+    let is_computed = |node: NodeRef<'_>| {
+        let target = node.fact(1).filter(|_| matches!(&node.op, Op::Reshape(reshape) if !reshape.allowzero));
+        target.and_then(|target| target.contents()).is_some_and(|lengths| {
+            lengths.iter().any(|length| length.as_i64().is_none())
+                && lengths.iter().all(|length| *length != -1)
+        })
+    };
+    let mut is_changed = false;
+    for id in graph.order() {
+        if is_computed(graph.node(id)) {
+            let node = graph.node(id).get().clone();
+            let literal = graph.apply(ops::Reshape { allowzero: true }, node.inputs.clone())?;
+            graph.replace_uses(node.output(), literal);
+            graph.remove(id);
+            is_changed = true;
+        } else {
+            for region in graph.regions_mut(id) {
+                is_changed |= take_zeros_as_written(region)?;
+            }
+        }
+    }
+    Ok(is_changed)
 }
 
 fn session(model: Model, level: Level) -> Result<Session> {
