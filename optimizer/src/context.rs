@@ -47,7 +47,14 @@ impl<'a> Context<'a> {
     pub(crate) fn admits(&self, node: NodeRef<'_>) -> bool {
         match self.backend {
             Some(backend) => !node.op.rules().is_composite() || backend.supports(node),
-            None => self.options.opset.is_none_or(|opset| node.op.kind().exists_at(opset)),
+            None => {
+                // The fused form is a step on the way to the standard one.
+                let kind = match node.op.kind() {
+                    OpKind::FusedAttention => OpKind::Attention,
+                    kind => kind,
+                };
+                self.options.opset.is_none_or(|opset| kind.exists_at(opset))
+            }
         }
     }
 

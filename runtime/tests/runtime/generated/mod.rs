@@ -102,10 +102,12 @@ fn the_fusions_and_the_changes_of_layout_and_weights_are_reached() {
         .split(' ')
         .collect();
     let (cpu, options) = (CpuBackend::new(Some(1)).unwrap(), Options::default());
+    let mut for_export = options.clone();
+    for_export.opset = Some(24);
     for seed in 0..3000 {
         let mut graph = grow(&[seed]);
         let report = match seed % 4 {
-            0 => optimize(&mut graph, &options, Some(&cpu)),
+            0 => optimize(&mut graph, &for_export, Some(&cpu)),
             _ => compile(&mut graph, &options, &cpu, &cpu),
         };
         let applied = report.unwrap().rewrites;
