@@ -20,9 +20,13 @@ def outputs_of(model: Path, case: Case, options: list[str]) -> Arrays:
         return load(outputs)
 
 
+def error_of(case: Case, options: list[str]) -> float:
+    return relative_error(outputs_of(case.model, case, options), load(case.expected))
+
+
 def passes(case: Case, options: list[str]) -> bool:
     try:
-        error = relative_error(outputs_of(case.model, case, options), load(case.expected))
+        error = error_of(case, options)
         detail = f"error {error:.1e}, at most {case.tolerance:.1e}"
     except subprocess.CalledProcessError as failure:
         error, detail = math.inf, f"exit {failure.returncode}: {one_line(failure.stderr)}"
