@@ -17,6 +17,8 @@ pub struct Capabilities {
     pub epilogues: bool,
     /// Chains of elementwise operators as one node.
     pub elementwise_chains: bool,
+    /// Products, convolutions, sums and poolings of bytes, and products with weights of a few bits.
+    pub quantized_forms: bool,
 }
 
 /// Something that can compute nodes.

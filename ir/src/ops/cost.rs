@@ -15,11 +15,20 @@ impl Op {
             |operand, axis| shape(operand).iter().nth_back(axis).map_or(0, |&length| length as u64);
         let filter = |operand| count(shape(operand).get(1..).unwrap_or_default());
         let (elements, depth) = match self {
-            Self::MatMul(_) | Self::MatMulInteger(_) | Self::QLinearMatMul(_) => (result, from_end(0, 0)),
-            Self::MatMulNBits(op) => (result, op.K as u64),
+            Self::MatMul(_)
+            | Self::MatMulInteger(_)
+            | Self::QLinearMatMul(_)
+            | Self::IntegerProduct(_)
+            | Self::BlockwiseProduct(_)
+            | Self::MatMulNBits(_)
+            | Self::MatMulIntegerToFloat(_)
+            | Self::DynamicQuantizeMatMul(_) => (result, from_end(0, 0)),
+            Self::QGemm(op) => (result, from_end(0, op.transA.into())),
             Self::Gemm(op) => (result, from_end(0, op.transA.into())),
             Self::Product(op) => (result, from_end(0, op.transpose_a.into())),
-            Self::Conv(_) | Self::ChannelsLastConv(_) | Self::ConvInteger(_) => (result, filter(1)),
+            Self::Conv(_) | Self::ChannelsLastConv(_) | Self::ConvInteger(_) | Self::IntegerConv(_) => {
+                (result, filter(1))
+            }
             Self::QLinearConv(_) => (result, filter(3)),
             Self::ConvTranspose(_) | Self::ChannelsLastConvTranspose(_) => (shape(0), filter(1)),
             // For each element of the result, one for the score and one for the value of each key.

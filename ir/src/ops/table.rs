@@ -48,6 +48,7 @@ operators! {
 
     // Lowered forms.
     Product ChannelsLastConv ChannelsLastConvTranspose ChannelsLastPool Chain
+    IntegerProduct IntegerConv BlockwiseProduct QuantizedAdd QuantizedPool
 
     // Attention and recurrence.
     Attention FusedAttention RotaryEmbedding RNN GRU LSTM

@@ -16,7 +16,6 @@ use crate::product::{out_of_memory, weight_format};
 
 /// The operands that describe the weights.
 const WEIGHTS: std::ops::Range<usize> = 1..5;
-const BIAS: usize = 5;
 
 /// One of the values of `bits` bits that fill `bytes`, lowest bits first.
 #[inline(always)]
@@ -127,7 +126,7 @@ impl Compute for BlockwiseProduct {
         };
         let (a, values) = (inputs.slice::<f32>(0)?, outputs.slice::<f32>(0)?);
         let (rows, stages) = (values.len() / self.op.N, stages(&self.epilogue, inputs, values.len())?);
-        let (bias, epilogue) = (inputs.optional_slice(BIAS)?, Epilogue::new(&stages));
+        let (bias, epilogue) = (inputs.optional_slice(ops::BlockwiseProduct::BIAS)?, Epilogue::new(&stages));
         let output = Output { values, row_stride: self.op.N, bias, epilogue };
         match weights {
             Weights::Packed(b) => blockwise_gemm(cpu, Matrix::row_major(a, rows, self.op.K), b, output),

@@ -43,6 +43,13 @@ impl Filters {
         Ok(Self { weights: packed.map_err(out_of_memory)?, kernel: weights.shape()[2..].into() })
     }
 
+    /// From `[depth, columns]`.
+    pub(super) fn of_matrix(cpu: &Cpu, weights: &Tensor, zeros: Option<&Tensor>) -> Result<Self> {
+        let shape = [weights.shape()[0], weights.shape()[1]];
+        let packed = IntegerWeights::matrix(cpu, bytes(weights)?, shape, &zero_points(zeros)?);
+        Ok(Self { weights: packed.map_err(out_of_memory)?, kernel: Lengths::new() })
+    }
+
     /// Convolves images of `[batch, ...space, channels]`.
     pub(super) fn convolve(
         &self,

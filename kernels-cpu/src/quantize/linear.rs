@@ -3,6 +3,7 @@
 use num_traits::AsPrimitive;
 use sardonyx_simd::simd::{Kernel, Simd};
 
+use super::levels::Levels;
 use crate::elementwise::{Number, cast, cast_into};
 use crate::prelude::*;
 use crate::reduce::{Fold, Lanes};
@@ -117,15 +118,9 @@ fn quantize_to_bytes(
     input: &[f32],
     output: &mut Tensor,
 ) -> Result<()> {
-    /// Adding this rounds to an integer, ties to even, and leaves it in the low bits.
-    const ROUNDER: f32 = (3 << 22) as f32;
-    let (low, high) =
-        output.dtype().integer_range().map_or((0.0, 0.0), |(low, high)| (low as f32, high as f32));
-    let (low, high) = (ROUNDER + low, ROUNDER + high);
+    let levels = Levels::of(output.dtype());
     parameters.apply(cpu, input, output.as_bytes_mut()?, move |x, scale, zero_point| {
-        let level = x / scale + ROUNDER + zero_point;
-        let level = if level > low { level } else { low };
-        if level < high { level } else { high }.to_bits() as u8
+        levels.byte(x / scale, zero_point)
     })
 }
 

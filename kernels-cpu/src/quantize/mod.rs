@@ -5,11 +5,15 @@ mod blockwise;
 mod bytes;
 mod convolution;
 mod gather;
+mod levels;
 mod linear;
 mod pack;
 mod product;
+mod requantized;
+mod scaled;
 
 use blockwise::BlockwiseProduct;
+use scaled::{Form, Scaled};
 
 use crate::prelude::*;
 
@@ -23,6 +27,20 @@ pub(crate) fn register(table: &mut Table) {
         BlockwiseProduct::compile(op, &ops::Formula::default(), node, cpu)
     });
     table.compiled(gather::compile);
+    table.compiled(|op: &ops::BlockwiseProduct, node, cpu| {
+        BlockwiseProduct::compile(&op.product, &op.epilogue, node, cpu)
+    });
+    table.compiled(|op: &ops::IntegerProduct, node, cpu| {
+        Scaled::compile(Form::Product { is_transposed: op.transpose_b }, &op.epilogue, node, cpu)
+    });
+    table
+        .compiled(|op: &ops::IntegerConv, node, cpu| {
+            let form = Form::Convolution { window: op.conv.window.clone(), groups: op.conv.group };
+            Scaled::compile(form, &op.epilogue, node, cpu)
+        })
+        .only_if(crate::window::has_few_axes);
+    table.direct::<ops::QuantizedAdd>();
+    table.direct::<ops::QuantizedPool>();
     table.direct::<ops::Pack>();
     table.direct::<ops::Unpack>();
     table.direct::<ops::DequantizePacked>();

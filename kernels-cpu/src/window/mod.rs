@@ -7,6 +7,7 @@ mod pooling;
 
 use convolution::Convolve;
 use filters::Direction;
+pub(crate) use pooling::slide;
 use sardonyx_ir::Shape;
 use sardonyx_simd::Window;
 use smallvec::SmallVec;
@@ -37,7 +38,7 @@ pub(crate) fn register(table: &mut Table) {
 }
 
 /// Whether the tuned kernels take the first operand's number of spatial axes.
-fn has_few_axes(node: NodeRef<'_>) -> bool {
+pub(crate) fn has_few_axes(node: NodeRef<'_>) -> bool {
     node.fact(0).and_then(|x| x.rank()).is_some_and(|rank| rank <= 2 + sardonyx_simd::conv::MAX_AXES)
 }
 

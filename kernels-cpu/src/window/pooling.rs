@@ -13,7 +13,7 @@ use crate::elementwise::Number;
 use crate::prelude::*;
 use crate::reduce::{Fold, Folded};
 
-fn slide(window: &ops::Window, space: &[usize], ceil_mode: bool) -> Result<Windows> {
+pub(crate) fn slide(window: &ops::Window, space: &[usize], ceil_mode: bool) -> Result<Windows> {
     let mut windows = fixed(&window.slide(&dims(space), None, ceil_mode)?)?;
     // PyTorch and ONNX Runtime leave what `ceil_mode` adds out of an average's divisor. PyTorch has no dilated average,
     // and ONNX's own test of one counts it as padding.

@@ -45,7 +45,17 @@ fn lowered(op: &Op) -> Option<Op> {
 
 fn lower(found: &mut Match<'_, '_>) -> Option<Patch> {
     applies(found, |wanted| wanted.channels_last)?;
-    let (op, mut operands) = (lowered(&found.root().op)?, found.root().inputs.clone());
+    let (op, operands) = (lowered(&found.root().op)?, found.root().inputs.clone());
+    between_transpositions(found, op, &operands)
+}
+
+/// Replaces the root by `op`, whose first operand and whose result have their channels last.
+pub(super) fn between_transpositions(
+    found: &mut Match<'_, '_>,
+    op: Op,
+    operands: &[Option<ValueId>],
+) -> Option<Patch> {
+    let mut operands = operands.to_vec();
     let rank = found.rank(found.output())?;
     found.require((3..=2 + MAX_AXES).contains(&rank), format_args!("its images have rank {rank}"))?;
     let rotation = |by| {

@@ -4,6 +4,7 @@ pub(crate) mod chains;
 pub(crate) mod channels_last;
 pub(crate) mod epilogues;
 pub(crate) mod products;
+pub(crate) mod quantized;
 mod steps;
 
 use sardonyx_ir::backend::Capabilities;

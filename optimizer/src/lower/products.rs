@@ -70,6 +70,12 @@ fn lower(found: &mut Match<'_, '_>) -> Option<Patch> {
         product.epilogue.0.push(ops::Step::new(ops::Function::Mul, [Running, Constant(scale)]));
     }
     let product = found.apply(product, [a.matrix, b.matrix])?;
+    add_term(found, product)
+}
+
+/// Replaces the root by `product`, plus the term that the root adds if it is a `Gemm`.
+pub(super) fn add_term(found: &mut Match<'_, '_>, product: ValueId) -> Option<Patch> {
+    let gemm = found.op::<ops::Gemm>(found.output()).cloned().unwrap_or_default();
     let Some(mut term) = found.input(2).filter(|_| gemm.beta != 0.0) else {
         return found.replace_by(product);
     };

@@ -23,13 +23,22 @@ fn known_contents(found: &mut Match<'_, '_>) -> Option<Patch> {
 
 fn evaluate(found: &mut Match<'_, '_>) -> Option<Patch> {
     let node = found.root();
-    let is_constant = node.inputs.iter().flatten().all(|&value| found.tensor(value).is_some());
-    if !is_constant || !node.regions.is_empty() {
+    if !has_constant_operands(found) || !node.regions.is_empty() {
         return None;
     }
     found.require(!node.is_random(), "its result is random")?;
     found.require(node.op.kind() != OpKind::DequantizeLinear, "weights stay quantized")?;
     found.require(!is_packed_transposed(found), "the products that read it transpose as they pack")?;
+    constant_results(found)
+}
+
+pub(crate) fn has_constant_operands(found: &Match<'_, '_>) -> bool {
+    found.root().inputs.iter().flatten().all(|&value| found.tensor(value).is_some())
+}
+
+/// Replaces the root, whose operands are constants, by its results.
+pub(crate) fn constant_results(found: &mut Match<'_, '_>) -> Option<Patch> {
+    let node = found.root();
     let Some(evaluator) = found.context.evaluator else { return found.decline("there is no evaluator") };
     let mut bytes = 0usize;
     for &value in &node.outputs {

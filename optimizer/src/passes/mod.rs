@@ -4,7 +4,7 @@ mod algebra;
 mod attention;
 mod chains;
 mod dead_code;
-mod fold;
+pub(crate) mod fold;
 mod fuse;
 mod layout;
 mod no_ops;
@@ -85,7 +85,9 @@ passes! {
     "standard-attention", All, Finish, rules(attention::export_rules);
     "views", Extended, Finish, rules(chains::finishing_rules);
 
+    "quantized-products", All, Lower, rules(lower::quantized::rules);
     "channels-last", All, Lower, rules(lower::channels_last::rules);
+    "quantized-results", All, Epilogues, rules(lower::quantized::result_rules);
     "products", All, Epilogues, rules(lower::products::rules);
     "epilogues", All, Epilogues, rules(lower::epilogues::rules);
     "elementwise-chains", All, Epilogues, rules(lower::chains::rules);

@@ -79,6 +79,15 @@ impl Step {
         Self { function, arguments: arguments.into_iter().collect() }
     }
 
+    /// The least and the greatest result, if all that the step does is clip.
+    pub fn bounds(&self) -> Option<[f32; 2]> {
+        match (self.function, &self.arguments[..]) {
+            (Function::Relu, _) => Some([0.0, f32::INFINITY]),
+            (Function::Clip, &[_, Argument::Constant(min), Argument::Constant(max)]) => Some([min, max]),
+            _ => None,
+        }
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let (name, arguments) = text.strip_suffix(')')?.split_once('(')?;
         let argument = |text: &str| match text.split_at_checked(1)? {

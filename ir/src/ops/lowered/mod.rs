@@ -5,8 +5,10 @@
 //! each position of the result's last axis, or one for each element of the result.
 
 mod formula;
+mod quantized;
 
 pub use formula::{Argument, Formula, Function, Step};
+pub use quantized::*;
 
 use super::window::{check_per_channel, shared_float_type};
 use crate::ops::prelude::*;
@@ -62,28 +64,39 @@ fn with_channels_last(
 }
 
 fn type_with_epilogue(operands: &Operands<'_>, epilogue: &Formula) -> Result<Types> {
+    check_epilogue(operands, epilogue, FIRST_EPILOGUE_INPUT)?;
+    shared_float_type(operands, operands.count())
+}
+
+/// Checks the steps of an epilogue that may read the inputs from `first` on.
+fn check_epilogue(operands: &Operands<'_>, epilogue: &Formula, first: usize) -> Result<()> {
     epilogue.check(|argument, _| match argument {
-        Argument::Input(index) => index >= FIRST_EPILOGUE_INPUT && operands.has(index),
+        Argument::Input(index) => index >= first && operands.has(index),
         other => !matches!(other, Argument::Step(_)),
     })?;
     for step in &epilogue.0 {
         let uses = step.arguments.iter().filter(|&&argument| argument == Argument::Running).count();
         ensure!(uses == 1, Model, "the step {step} of an epilogue must read `_` once");
     }
-    shared_float_type(operands, operands.count())
+    Ok(())
 }
 
 /// Checks the bias and the inputs of the epilogue against the result's shape.
-fn shape_with_epilogue(operands: &Operands<'_>, shape: Shape) -> Inferred {
+fn shape_with_epilogue(operands: &Operands<'_>, shape: Shape, first: usize) -> Inferred {
     check_per_channel(operands, 2, shape.last().unwrap_or(&Dim::ONE))?;
-    for index in FIRST_EPILOGUE_INPUT..operands.count() {
+    check_epilogue_shapes(operands, &shape, first)?;
+    Ok(shape.into())
+}
+
+fn check_epilogue_shapes(operands: &Operands<'_>, shape: &[Dim], first: usize) -> Inferred<()> {
+    for index in first..operands.count() {
         let dims = operands.shape(index)?;
-        check_broadcasts_to("an input of the epilogue", dims, &shape)?;
+        check_broadcasts_to("an input of the epilogue", dims, shape)?;
         let is_row = dims.iter().rev().skip(1).all(|dim| *dim == 1);
         let is_partial = !is_row && dims.iter().product::<Dim>().differs_from(&shape.iter().product());
         ensure!(!is_partial, "an epilogue cannot repeat {dims:?} to fill {shape:?}");
     }
-    Ok(shape.into())
+    Ok(())
 }
 
 impl Operator for Product {
@@ -94,7 +107,11 @@ impl Operator for Product {
     fn shapes(&self, operands: &Operands<'_>) -> Inferred {
         let (a, b) = (operands.shape(0)?, operands.shape(1)?);
         ensure!(b.len() > 1, "the right operand has shape {b:?}, but must have columns");
-        shape_with_epilogue(operands, product_shape(a, b, [self.transpose_a, self.transpose_b])?)
+        shape_with_epilogue(
+            operands,
+            product_shape(a, b, [self.transpose_a, self.transpose_b])?,
+            FIRST_EPILOGUE_INPUT,
+        )
     }
 }
 
@@ -108,6 +125,7 @@ impl Operator for ChannelsLastConv {
         shape_with_epilogue(
             operands,
             with_channels_last(operands, |dims| self.conv.result_shape(dims, weights))?,
+            FIRST_EPILOGUE_INPUT,
         )
     }
 }
@@ -122,6 +140,7 @@ impl Operator for ChannelsLastConvTranspose {
         shape_with_epilogue(
             operands,
             with_channels_last(operands, |dims| self.conv.result_shape(dims, weights))?,
+            FIRST_EPILOGUE_INPUT,
         )
     }
 }

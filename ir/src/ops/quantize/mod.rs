@@ -17,7 +17,7 @@ pub use product::*;
 use crate::ops::prelude::*;
 
 /// The type of an operand, which must be one of those listed.
-fn one_of(operands: &Operands<'_>, index: usize, allowed: &[DType]) -> Result<DType> {
+pub(super) fn one_of(operands: &Operands<'_>, index: usize, allowed: &[DType]) -> Result<DType> {
     let (dtype, names) =
         (operands.dtype(index)?, || allowed.iter().map(|dtype| dtype.name()).collect::<Vec<_>>());
     ensure!(
@@ -30,13 +30,13 @@ fn one_of(operands: &Operands<'_>, index: usize, allowed: &[DType]) -> Result<DT
 }
 
 /// The type of an operand of bytes, which its zero point must share if that is given.
-fn byte_type(operands: &Operands<'_>, value: usize, zero_point: usize) -> Result<DType> {
+pub(super) fn byte_type(operands: &Operands<'_>, value: usize, zero_point: usize) -> Result<DType> {
     one_of(operands, value, &[DType::U8, DType::I8])?;
     operands.common_dtype([value, zero_point])
 }
 
 /// Checks that each of these operands, if it is given, has one element.
-fn check_single(operands: &Operands<'_>, indices: impl IntoIterator<Item = usize>) -> Result<()> {
+pub(super) fn check_single(operands: &Operands<'_>, indices: impl IntoIterator<Item = usize>) -> Result<()> {
     for (index, fact) in indices.into_iter().filter_map(|index| Some((index, operands.fact(index).ok()?))) {
         ensure!(
             !fact.element_count().differs_from(&Dim::ONE),

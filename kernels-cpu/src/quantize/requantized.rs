@@ -1,0 +1,129 @@
+//! Addition and pooling from bytes to bytes.
+
+use sardonyx_ir::ops::PoolStatistic;
+use sardonyx_simd::Window;
+use sardonyx_simd::pool::with_scratch;
+use sardonyx_simd::simd::{Kernel, Simd};
+
+use super::levels::Grid;
+use crate::prelude::*;
+use crate::window::{Windows, slide};
+
+/// A loop that the compiler vectorizes for each instruction set.
+struct Sum<'a> {
+    terms: [&'a [u8]; 2],
+    grids: [Grid; 3],
+    output: &'a mut [u8],
+}
+
+impl Kernel for Sum<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, _: S) {
+        let ([of_a, of_b, result], [a, b]) = (self.grids, self.terms);
+        let [a_factor, b_factor] = [of_a.scale / result.scale, of_b.scale / result.scale];
+        for ((y, &a), &b) in self.output.iter_mut().zip(a).zip(b) {
+            *y = result.levels.byte(of_a.steps(a) * a_factor + of_b.steps(b) * b_factor, result.zero_point);
+        }
+    }
+}
+
+impl Compute for ops::QuantizedAdd {
+    fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
+        let terms = [inputs.tensor(0)?.as_bytes()?, inputs.tensor(3)?.as_bytes()?];
+        let grids =
+            [Grid::at(inputs, 1)?, Grid::at(inputs, 4)?, Grid::at(inputs, 6)?.clipped([self.min, self.max])];
+        cpu.pool.for_each_rows(outputs.tensor(0)?.as_bytes_mut()?, 1, 1, |first, output| {
+            cpu.isa.dispatch(Sum { terms: terms.map(|term| &term[first..]), grids, output });
+        });
+        Ok(())
+    }
+}
+
+/// Calls `body` with each input pixel under the window of an output pixel. Gives the taps on the padded input.
+fn for_each_tap(windows: &[Window], pixel: usize, body: &mut dyn FnMut(usize)) -> usize {
+    let Some((window, outer)) = windows.split_last() else {
+        body(pixel);
+        return 1;
+    };
+    let start = pixel % window.output * window.stride;
+    let before = |end: usize| end.saturating_sub(start).div_ceil(window.dilation).min(window.kernel);
+    let end = window.pad_before + window.input;
+    let taps = before(window.pad_before)..before(end);
+    let mut each_line = |line: usize| {
+        taps.clone()
+            .for_each(|tap| body(line * window.input + start + tap * window.dilation - window.pad_before));
+    };
+    for_each_tap(outer, pixel / window.output, &mut each_line) * before(end + window.pad_after)
+}
+
+struct Pooling<'a> {
+    windows: Windows,
+    channels: usize,
+    input: &'a [u8],
+    from: Grid,
+    to: Grid,
+}
+
+impl Pooling<'_> {
+    fn pixel(&self, at: usize) -> &[u8] {
+        &self.input[at * self.channels..][..self.channels]
+    }
+
+    /// The scale is positive, so the greatest byte stands for the greatest number.
+    fn maximum(&self, pixel: usize, output: &mut [u8]) {
+        let (from, to, mut count) = (self.from, self.to, 0);
+        output.fill(0);
+        for_each_tap(&self.windows, pixel, &mut |at| {
+            count += 1;
+            output.iter_mut().zip(self.pixel(at)).for_each(|(y, x)| *y = (*y).max(x ^ from.flip));
+        });
+        if count == 0 {
+            output.fill(to.quantize(f32::NEG_INFINITY));
+        } else if (from.scale, from.zero_point, from.flip) == (to.scale, to.zero_point, to.flip) {
+            output.iter_mut().for_each(|y| *y ^= from.flip);
+        } else {
+            output.iter_mut().for_each(|y| *y = to.quantize(from.steps(*y ^ from.flip) * from.scale));
+        }
+    }
+
+    fn average(&self, pixel: usize, counts_padding: bool, sums: &mut [f32], output: &mut [u8]) {
+        let (from, to, mut count) = (self.from, self.to, 0);
+        sums.fill(0.0);
+        let padded = for_each_tap(&self.windows, pixel, &mut |at| {
+            count += 1;
+            sums.iter_mut().zip(self.pixel(at)).for_each(|(sum, &x)| *sum += from.steps(x));
+        });
+        let factor = from.scale / if counts_padding { padded } else { count } as f32;
+        output.iter_mut().zip(sums).for_each(|(y, sum)| *y = to.quantize(*sum * factor));
+    }
+}
+
+impl Compute for ops::QuantizedPool {
+    fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
+        let (x, pool) = (inputs.tensor(0)?, &self.pool);
+        let (space, channels) = (&x.shape()[1..x.rank() - 1], x.shape()[x.rank() - 1]);
+        let windows = if pool.is_global() {
+            let pixels = space.iter().product();
+            [Window { input: pixels, kernel: pixels, ..Window::UNIT }].into_iter().collect()
+        } else {
+            slide(&pool.window, space, pool.ceil_mode)?
+        };
+        let cost = windows.iter().fold(channels / 4 + 8, |cost, window| cost.saturating_mul(window.kernel));
+        let (from, to) = (Grid::at(inputs, 1)?, Grid::at(inputs, 3)?);
+        ensure!(from.scale > 0.0, "the scale is {}, but must be positive", from.scale);
+        let pooling = Pooling { windows, channels, input: x.as_bytes()?, from, to };
+        cpu.pool.for_each_rows(outputs.tensor(0)?.as_bytes_mut()?, channels, cost, |first, output| {
+            with_scratch(channels, |sums: &mut [f32]| {
+                for (pixel, output) in (first..).zip(output.chunks_exact_mut(channels)) {
+                    match pool.statistic {
+                        PoolStatistic::Max => pooling.maximum(pixel, output),
+                        other => pooling.average(pixel, other == PoolStatistic::PaddedAverage, sums, output),
+                    }
+                }
+            });
+        });
+        Ok(())
+    }
+}
