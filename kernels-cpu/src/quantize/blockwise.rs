@@ -7,6 +7,7 @@ use sardonyx_ir::ops::{Formula, MatMulNBits};
 use sardonyx_simd::epilogue::Epilogue;
 use sardonyx_simd::gemm::{
     BlockwiseMatrix, BlockwiseSource, Matrix, MatrixBytes, Output, PackedMatrix, blockwise_gemm, gemm,
+    rounded_gemm,
 };
 
 use crate::elementwise::cast;
@@ -16,6 +17,8 @@ use crate::product::{out_of_memory, weight_format};
 
 /// The operands that describe the weights.
 const WEIGHTS: std::ops::Range<usize> = 1..5;
+/// The `accuracy_level` that allows the left factor to be rounded to bytes.
+const BYTE_ACCURACY: usize = 4;
 
 /// One of the values of `bits` bits that fill `bytes`, lowest bits first.
 #[inline(always)]
@@ -25,6 +28,8 @@ pub(super) fn field(bytes: &[u8], bits: usize, index: usize) -> u8 {
 
 enum Weights {
     Packed(BlockwiseMatrix),
+    /// Those whose left factor the model allows to be rounded to bytes, where that is faster.
+    ForBytes(BlockwiseMatrix),
     /// Those whose blocks are scattered over the rows, or that are left out and so have no rows.
     Expanded(PackedMatrix),
 }
@@ -50,7 +55,9 @@ impl Weights {
                 scales: by_block(op, scales)?,
                 zero_points: zero_points.as_ref().map(|given| by_block(op, given)).transpose()?,
             };
-            return BlockwiseMatrix::pack(cpu, &[source]).map(Self::Packed).map_err(out_of_memory);
+            let packed = BlockwiseMatrix::pack(cpu, &[source]).map_err(out_of_memory)?;
+            let rounds = op.accuracy_level == BYTE_ACCURACY && packed.suits_rounding(cpu.isa);
+            return Ok(if rounds { Self::ForBytes(packed) } else { Self::Packed(packed) });
         }
 
         if let Some(group) = groups.iter().find(|group| !(0..blocks as i64).contains(group)) {
@@ -130,6 +137,7 @@ impl Compute for BlockwiseProduct {
         let output = Output { values, row_stride: self.op.N, bias, epilogue };
         match weights {
             Weights::Packed(b) => blockwise_gemm(cpu, Matrix::row_major(a, rows, self.op.K), b, output),
+            Weights::ForBytes(b) => rounded_gemm(cpu, a, b, output),
             Weights::Expanded(b) => {
                 gemm(cpu, Matrix::strided(a, [rows, b.rows()], [self.op.K, 1]), b, output)
             }
@@ -140,6 +148,7 @@ impl Compute for BlockwiseProduct {
     fn name(&self) -> Cow<'static, str> {
         let form = match self.weights {
             Some(Weights::Packed(_)) => "packed",
+            Some(Weights::ForBytes(_)) => "packed, by bytes",
             Some(Weights::Expanded(_)) => "expanded to f32",
             None => "packed at each run",
         };
@@ -152,7 +161,7 @@ impl Compute for BlockwiseProduct {
 
     fn weight_bytes(&self) -> usize {
         self.weights.as_ref().map_or(0, |weights| match weights {
-            Weights::Packed(b) => b.bytes(),
+            Weights::Packed(b) | Weights::ForBytes(b) => b.bytes(),
             Weights::Expanded(b) => b.bytes(),
         })
     }

@@ -14,19 +14,17 @@ use crate::elementwise::map;
 use crate::lowered::{name_suffix, stages};
 use crate::prelude::*;
 
-/// A bias may become an integer if that moves results by at most this part of a level.
-const BIAS_TOLERANCE: f64 = 1e-3;
 const WEIGHTS: [usize; 2] = [1, WEIGHT_ZERO_POINTS];
 
 /// The way from sums to bytes without a tensor of floats.
 struct Requantization {
     factors: Vec<f32>,
-    bias: Vec<i32>,
+    bias: Option<Vec<f32>>,
     grid: Grid,
 }
 
 impl Requantization {
-    /// There is one if the parameters are constant, the bias is a number of units, and the epilogue at most clips.
+    /// There is one if the parameters are constant and the epilogue at most clips.
     fn new(node: NodeRef<'_>, epilogue: &Formula, channels: usize) -> Option<Self> {
         let grid = Grid::new(node.constant(RESULT)?, node.constant(RESULT + 1)?)
             .ok()
@@ -36,19 +34,12 @@ impl Requantization {
             [step] => grid.clipped(step.bounds()?),
             _ => return None,
         };
-        let scales = node.constant(SCALES)?.to_f64s().ok()?;
-        let bias = match node.input(BIAS) {
-            Some(_) => node.constant(BIAS)?.to_f64s().ok()?,
-            None => vec![0.0; channels],
+        let in_levels = |index| {
+            let values = node.constant(index)?.to_f64s().ok()?.into_iter().cycle().take(channels);
+            Some(values.map(|value| (value / f64::from(grid.scale)) as f32).collect())
         };
-        let channel = |(bias, &scale): (f64, &f64)| {
-            let (units, factor) = ((bias / scale).round(), scale / f64::from(grid.scale));
-            let is_near = ((bias / scale - units) * factor).abs() <= BIAS_TOLERANCE;
-            (is_near && units.abs() < f64::from(1 << 30)).then_some((factor as f32, units as i32))
-        };
-        let (factors, bias) =
-            bias.into_iter().zip(scales.iter().cycle()).map(channel).collect::<Option<_>>()?;
-        Some(Self { factors, bias, grid })
+        let bias = if node.input(BIAS).is_some() { Some(in_levels(BIAS)?) } else { None };
+        Some(Self { factors: in_levels(SCALES)?, bias, grid })
     }
 }
 
@@ -143,8 +134,13 @@ impl Compute for Scaled {
         let values = y.as_bytes_mut()?;
         if let Some(Requantization { factors, bias, grid }) = &self.requantization {
             let (zero_point, bounds) = (grid.zero_point as i16, grid.levels.bounds());
-            let output =
-                IntegerOutput::Requantized { values, scales: factors, bias: Some(bias), zero_point, bounds };
+            let output = IntegerOutput::Requantized {
+                values,
+                scales: factors,
+                bias: bias.as_deref(),
+                zero_point,
+                bounds,
+            };
             return self.run(cpu, inputs, len / channels, output);
         }
         let grid = Grid::at(inputs, RESULT)?;

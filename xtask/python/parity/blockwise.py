@@ -43,14 +43,14 @@ def products(rng: Rng) -> Iterator[Case]:
     ):
         for forms in [(), ("packed", "bias")]:
             yield product_case(rng, f"{bits}_{depth}", rows, depth, bits, block, *forms)
+    # ONNX Runtime ignores packed zero points when `g_idx` is given, so that pair has no case here.
     for form in ["float", "scattered", "ordered", "fed"]:
         yield product_case(rng, "4", (7,), 96, 4, 32, form, "bias")
-    # With `g_idx` and an odd number of blocks, ONNX Runtime departs from its own formula.
-    yield product_case(rng, "4", (7,), 128, 4, 32, "scattered", "packed")
     yield product_case(rng, "4", (7,), 96, 4, 32, "half", "packed", "bias", rtol=2e-3, atol=2e-3)
     # At level 4, an engine may round the left factor to bytes.
-    for rows in [1, 20]:
-        yield product_case(rng, f"level_4_{rows}", (rows,), 96, 4, 32, "packed", accuracy_level=4, atol=0.02)
+    for height, (depth, block), form in product([1, 22], [(96, 32), (300, 128)], ["packed", "bias"]):
+        name, bound = f"level_4_{height}_{depth}", 1.5e-3 * depth**0.5
+        yield product_case(rng, name, (height,), depth, 4, block, form, accuracy_level=4, atol=bound)
 
 
 def typed(values: Array, element: int) -> Weight:

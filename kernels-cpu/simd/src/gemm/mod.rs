@@ -29,7 +29,7 @@ pub(crate) mod product;
 pub(crate) mod sink;
 
 pub use arena::OutOfMemory;
-pub use blockwise::{BlockwiseMatrix, BlockwiseSource, blockwise_gemm};
+pub use blockwise::{BlockwiseMatrix, BlockwiseSource, blockwise_gemm, rounded_gemm};
 pub use format::Format;
 pub use matrix::{Matrix, MatrixBytes, Output};
 pub use packed::PackedMatrix;

@@ -26,14 +26,14 @@ pub enum IntegerOutput<'a> {
         /// Applied last.
         epilogue: Epilogue<'a>,
     },
-    /// `clamp(round((sum + bias) * scale) + zero_point)`, with ties to even.
+    /// `clamp(round(sum * scale + bias) + zero_point)`, with ties to even.
     Requantized {
         /// Receives the low byte of each result, which suits both `u8` and `i8`.
         values: &'a mut [u8],
         /// The products of both sides' scales, divided by that of the output.
         scales: &'a [f32],
-        /// Added before scaling.
-        bias: Option<&'a [i32]>,
+        /// Added after scaling.
+        bias: Option<&'a [f32]>,
         /// The zero point of the output.
         zero_point: i16,
         /// The least and the greatest result.
@@ -56,7 +56,7 @@ pub(super) struct Target<'a> {
     kind: Kind<'a>,
     columns: usize,
     scales: &'a [f32],
-    bias: Option<&'a [i32]>,
+    bias: Option<&'a [f32]>,
 }
 
 enum Kind<'a> {
@@ -100,7 +100,7 @@ impl<'a> Target<'a> {
             }
         };
         assert_eq!(
-            [scales.len(), bias.map_or(columns, <[i32]>::len)],
+            [scales.len(), bias.map_or(columns, <[f32]>::len)],
             [columns; 2],
             "scales and biases need one value for each column"
         );
@@ -130,9 +130,9 @@ impl<'a> Target<'a> {
                               columns: Range<usize>| {
             for column in columns.clone().step_by(S::LANES) {
                 let (within, count) = (column - columns.start, columns.end - column);
-                let bias = read(s, target.bias.map_or(&[], |bias| &bias[column..]));
+                let bias = s.read(target.bias.map_or(&[], |bias| &bias[column..]));
                 let base = s.sub_i32(
-                    bias,
+                    s.splat_i32(0),
                     s.mul_i32(s.splat_i32(offsets.a_zero_point), read(s, &offsets.column_sums[within..])),
                 );
                 let zero_points =
@@ -173,8 +173,10 @@ impl<'a> Target<'a> {
                     &Kind::Requantized { ref values, zero_point, bounds: [low, high] } => {
                         let values = values.as_ptr();
                         each_row!(|offset, sum| {
-                            let scaled =
-                                s.min(s.splat(high), s.max(s.splat(low), s.mul(s.to_f32(sum), scale)));
+                            let scaled = s.min(
+                                s.splat(high),
+                                s.max(s.splat(low), s.mul_add(s.to_f32(sum), scale, bias)),
+                            );
                             store_bytes(
                                 s,
                                 values.add(offset + column),

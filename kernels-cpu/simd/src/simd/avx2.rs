@@ -50,6 +50,7 @@ unsafe fn vpdpbusd(mut sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
 impl Simd for Avx2 {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
+    const HAS_NIBBLE_DOT: bool = true;
     type F32 = __m256;
     type I32 = __m256i;
     type Mask = __m256;
@@ -139,6 +140,9 @@ impl Simd for Avx2 {
         fn mul_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
         fn dot_pairs(sum: __m256i, a: __m256i, b: __m256i) -> __m256i =
             _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+        fn dot_nibbles(partial: __m256i, nibbles: __m256i, bytes: __m256i) -> __m256i =
+            _mm256_add_epi16(partial, _mm256_maddubs_epi16(nibbles, bytes));
+        fn finish_nibbles(partial: __m256i) -> __m256i = _mm256_madd_epi16(partial, _mm256_set1_epi16(1));
         fn and(a: __m256i, b: __m256i) -> __m256i = _mm256_and_si256(a, b);
         fn or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256(a, b);
         fn xor(a: __m256i, b: __m256i) -> __m256i = _mm256_xor_si256(a, b);

@@ -39,6 +39,7 @@ unsafe fn vpdpbusd(mut sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
 impl Simd for Avx512 {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
+    const HAS_NIBBLE_DOT: bool = true;
     type F32 = __m512;
     type I32 = __m512i;
     type Mask = __mmask16;
@@ -113,6 +114,9 @@ impl Simd for Avx512 {
         fn mul_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
         fn dot_pairs(sum: __m512i, a: __m512i, b: __m512i) -> __m512i =
             _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
+        fn dot_nibbles(partial: __m512i, nibbles: __m512i, bytes: __m512i) -> __m512i =
+            _mm512_add_epi16(partial, _mm512_maddubs_epi16(nibbles, bytes));
+        fn finish_nibbles(partial: __m512i) -> __m512i = _mm512_madd_epi16(partial, _mm512_set1_epi16(1));
         fn and(a: __m512i, b: __m512i) -> __m512i = _mm512_and_si512(a, b);
         fn or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512(a, b);
         fn xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512(a, b);

@@ -69,6 +69,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     const LANES: usize;
     /// Vector registers that the instruction set has.
     const REGISTERS: usize;
+    /// Whether [`dot_nibbles`](Self::dot_nibbles) is faster than the same products of floats.
+    const HAS_NIBBLE_DOT: bool = false;
     /// A vector of `f32`.
     type F32: Copy;
     /// A vector of `i32`.
@@ -280,6 +282,22 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// [`byte_dot`](Self::byte_dot) is not `None`.
     unsafe fn dot_bytes(self, sum: Self::I32, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `partial` plus the products of the four bytes in each lane of `nibbles`, from 0 to 15, and of `bytes`, from
+    /// -127 to 127. A partial sum starts as zero, takes at most eight calls, and has a form of its own.
+    #[inline(always)]
+    fn dot_nibbles(self, mut partial: Self::I32, nibbles: Self::I32, bytes: Self::I32) -> Self::I32 {
+        for shift in [0, 8, 16, 24] {
+            let a = self.shift_right(self.shift_left(nibbles, shift), 24);
+            partial =
+                self.add_i32(partial, self.mul_i32(a, self.shift_right(self.shift_left(bytes, shift), 24)));
+        }
+        partial
+    }
+    /// The value of a partial sum of [`dot_nibbles`](Self::dot_nibbles).
+    #[inline(always)]
+    fn finish_nibbles(self, partial: Self::I32) -> Self::I32 {
+        partial
+    }
     /// `a & b`.
     fn and(self, a: Self::I32, b: Self::I32) -> Self::I32;
     /// `a | b`.

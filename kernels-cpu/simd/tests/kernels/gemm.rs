@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use sardonyx_simd::epilogue::Epilogue;
 use sardonyx_simd::gemm::{
     BatchAxis, BlockwiseMatrix, BlockwiseSource, Format, Matrix, MatrixBytes, Output, PackedMatrix,
-    batched_gemm, blockwise_gemm, gemm,
+    batched_gemm, blockwise_gemm, gemm, rounded_gemm,
 };
 
 use crate::harness::{Finish, UNWRITTEN, all_cpus, check, misaligned, noise, same, sum_tolerance};
@@ -105,6 +105,20 @@ proptest! {
             let output = Output { values, row_stride: n, bias: finish.bias(), epilogue: Epilogue::new(&stages) };
             blockwise_gemm(cpu, Matrix::strided(&a, [m, k], sa), &BlockwiseMatrix::pack(cpu, &sources).unwrap(), output);
         });
+
+        if bits == 4 && block_len >= 32 && k > 0 {
+            // Each group starts with its largest value, and the others are within a quarter of a level.
+            let level = |at: usize| if (at % k).is_multiple_of(32) { 127.0 } else { (a[at] * 126.0).round() };
+            let step = |at: usize| [1.0 / 128.0, 1.0 / 512.0][(at / k + at % k / 32) % 2];
+            let near: Vec<f32> = (0..m * k).map(|at| (level(at) + 0.25 * a[at] * f32::from(level(at) < 127.0)) * step(at)).collect();
+            let rounded = |at: usize| level(at) * step(at);
+            let value = |at: usize| finish.apply(dot(k, |i| rounded(at / n * k + i), |i| weight(i, at % n)), at, at % n);
+            let expected: Vec<f64> = (0..m * n).map(value).collect();
+            check(&expected, sum_tolerance(k), |cpu, values| {
+                let output = Output { values, row_stride: n, bias: finish.bias(), epilogue: Epilogue::new(&stages) };
+                rounded_gemm(cpu, &near, &BlockwiseMatrix::pack(cpu, &sources).unwrap(), output);
+            });
+        }
     }
 
     #[test]

@@ -54,8 +54,8 @@ proptest! {
             pack(cpu).multiply(cpu, m, a, IntegerOutput::Floats { values, scales: &scales, bias, epilogue });
         });
 
-        let (scales, bias) = (vec![1.0 / 256.0; n], (0..n as i32).map(|j| 50 * j).collect::<Vec<_>>());
-        let rounded = |at: usize| ((sums[at] + bias[at % n]) as f32 / 256.0).round_ties_even() as i32;
+        let (scales, bias) = (vec![1.0 / 256.0; n], (0..n).map(|j| j as f32 * 50.0 / 256.0).collect::<Vec<_>>());
+        let rounded = |at: usize| (sums[at] as f32 / 256.0 + bias[at % n]).round_ties_even() as i32;
         let expected: Vec<u8> = (0..m * n).map(|at| (rounded(at) - 5).clamp(-100, 127) as u8).collect();
         for cpu in all_cpus() {
             let (mut found, bias) = (vec![0; m * n], Some(&bias[..]));

@@ -15,11 +15,24 @@ pub(crate) fn rules() -> Vec<Rule> {
         Rule::new("requantize", quantized(&[OpKind::IntegerProduct, OpKind::IntegerConv]), requantize),
         Rule::new("quantized-add", quantized(&[OpKind::Add, OpKind::Sum, OpKind::Chain]), add),
         Rule::new("quantized-pool", quantized(&[OpKind::ChannelsLastPool]), pool),
+        transposed_bytes(),
         // What no lowered form has taken is better expanded once than at each run.
         Rule::new("dequantize-weights", node_of([DequantizeLinear]), |found| {
             has_constant_operands(found).then(|| constant_results(found))?
         }),
     ]
+}
+
+/// Bytes are cheaper to transpose than what they stand for, and what follows can then read them.
+fn transposed_bytes() -> Rule {
+    let real = node_of([DequantizeLinear]);
+    Rule::new("transposed-bytes", op(OpKind::Transpose, [real]), move |found| {
+        is_wanted(found)?;
+        let Conversion { input, scale, zero_point, .. } =
+            Conversion::of(found, DequantizeLinear, found[real])?;
+        let bytes = found.apply(found.root().op.clone(), [input])?;
+        found.replace(ops::DequantizeLinear::default(), [Some(bytes), Some(scale), zero_point])
+    })
 }
 
 /// The root, if nothing else reads what it quantizes.

@@ -40,8 +40,8 @@ fn unshift(shift: usize) -> f32 {
 
 /// One vector of columns of a matrix whose panels are all whole.
 #[derive(Clone, Copy)]
-struct Columns {
-    words: *const f32,
+pub(super) struct Columns {
+    pub(super) words: *const f32,
     scales: *const u8,
     zero_points: *const u8,
 }
@@ -138,7 +138,7 @@ impl Blockwise<'_> {
     }
 
     #[inline(always)]
-    fn columns(&self, first: usize) -> Columns {
+    pub(super) fn columns(&self, first: usize) -> Columns {
         Columns {
             words: self.words.locate(0, first).0.cast(),
             scales: self.scales.locate(0, first).0,
@@ -146,9 +146,35 @@ impl Blockwise<'_> {
         }
     }
 
+    /// Asks for these rows of words, and the scales of a block, `distance` columns on, which is whole panels.
+    #[inline(always)]
+    pub(super) fn prefetch<S: Simd>(
+        &self,
+        s: S,
+        columns: Columns,
+        distance: usize,
+        rows: Range<usize>,
+        block: usize,
+    ) {
+        let width = self.words.width;
+        for row in rows {
+            s.prefetch_far(columns.words.wrapping_add(distance * self.words.rows + row * width).cast());
+        }
+        s.prefetch_far(
+            columns
+                .scales
+                .wrapping_add((distance * self.scales.rows + block * width) * self.scales.format.size()),
+        );
+    }
+
     /// The scales and zero points of a block, which must exist.
     #[inline(always)]
-    unsafe fn block<S: Simd, const BITS: usize>(&self, s: S, columns: Columns, block: usize) -> [S::F32; 2] {
+    pub(super) unsafe fn block<S: Simd, const BITS: usize>(
+        &self,
+        s: S,
+        columns: Columns,
+        block: usize,
+    ) -> [S::F32; 2] {
         let (at, scales) = (block * self.words.width, self.scales.format);
         // SAFETY: the caller vouches for the block.
         unsafe {

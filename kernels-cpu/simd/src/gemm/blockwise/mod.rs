@@ -3,8 +3,11 @@
 //! Many rows share blocks of weights that are expanded to `f32` in the cache. A few rows read the bits directly.
 
 mod kernels;
+mod rounded;
 
 use std::ops::Range;
+
+pub use rounded::rounded_gemm;
 
 use super::microkernel::panel_width;
 use super::panels::{Panels, Piece};
