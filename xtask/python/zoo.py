@@ -16,11 +16,13 @@ import numpy as np
 
 import downloads
 import exports
+import others
 from common import CACHE
 from reference import expected_outputs
 
 ROOT = Path(os.environ.get("SARDONYX_ZOO", CACHE / "sardonyx-zoo"))
-RECIPES = {recipe.__name__.replace("_", "-"): recipe for recipe in [*downloads.RECIPES, *exports.RECIPES]}
+RECIPES = {recipe.__name__.replace("_", "-"): recipe for recipe in [*downloads.RECIPES, *exports.RECIPES, *others.RECIPES]}
+USUAL = [name for name, recipe in RECIPES.items() if recipe not in others.RECIPES]
 QUICK = [name for name, recipe in RECIPES.items() if recipe in downloads.RECIPES]
 
 
@@ -57,7 +59,7 @@ def selecting_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def selected_names(args: argparse.Namespace) -> list[str]:
-    return list(args.names or (QUICK if args.quick else RECIPES))
+    return list(args.names or (QUICK if args.quick else USUAL))
 
 
 def selected_cases(args: argparse.Namespace) -> list[Case]:
