@@ -86,5 +86,5 @@ numbers!(i8, i16, i32, i64, u8, u16, u32, u64: {
     fn remainder(self, other: Self) -> Self { self.wrapping_rem(other) }
     fn magnitude(self) -> Self { self.abs_diff(0) as Self }
     fn signed_like(self, _: Self) -> Self { self }
-    fn sort_key(self) -> u64 { self.abs_diff(Self::MIN) as u64 }
+    fn sort_key(self) -> u64 { (i128::from(self) - i128::from(Self::MIN)) as u64 }
 });

@@ -59,7 +59,8 @@ macro_rules! means {
 }
 
 means!(i8, i16, i32, i64, u8, u16, u32, u64: |values, count| values.map(i128::from).sum::<i128>().div_euclid(count as i128));
-means!(f32, f64: |values, count| float_mean(values.map(f64::from), count as f64));
+means!(f32: |values, count| float_mean(values.map(f64::from), count as f64));
+means!(f64: |values, count| float_mean(values, count as f64));
 
 fn float_mean(values: impl Iterator<Item = f64> + Clone, count: f64) -> f64 {
     let sum: f64 = values.clone().sum();
