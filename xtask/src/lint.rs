@@ -1,6 +1,6 @@
 //! Everything that judges the source without running it.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::python::Environment;
@@ -13,6 +13,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     all_of([
         ("rustfmt", run(cmd!(sh, "cargo fmt --all --check"))),
         ("crate edges", edges::check(sh)),
+        ("unit tests", check_unit_tests_run(sh)),
         ("clippy", run(cmd!(sh, "cargo clippy --workspace --all-targets --keep-going -- -D warnings"))),
         (
             "rustdoc",
@@ -22,4 +23,12 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         ("ruff format", python(&["ruff", "format", "--check"])),
         ("mypy", python(&["mypy"])),
     ])
+}
+
+/// These crates are dear to compile, so they build no harness for unit tests, and one there would never run.
+fn check_unit_tests_run(sh: &Shell) -> Result<()> {
+    let search = cmd!(sh, "grep -rlF '#[test]' kernels-cpu/src kernels-cpu/simd/src");
+    let files = search.ignore_status().read()?;
+    ensure!(files.is_empty(), "move the tests of these files to their crate's `tests` folder: {files}");
+    Ok(())
 }
