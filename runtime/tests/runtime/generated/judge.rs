@@ -1,6 +1,6 @@
 //! Comparing a graph with what the optimizer makes of it.
 
-use sardonyx::ir::{Graph, Input, NodeRef, Op, Symbol, ensure, ops};
+use sardonyx::ir::{Graph, Input, NodeId, NodeRef, Op, OpKind, Symbol, Use, ensure, ops};
 use sardonyx::optimizer::{self, optimize};
 use sardonyx::{DType, Dim, Level, Model, Options, Outputs, Result, Session, Tensor, Tolerance};
 use sardonyx_kernels_cpu::CpuBackend;
@@ -17,7 +17,7 @@ const OPSETS: [i64; 6] = [13, 17, 18, 20, 23, 24];
 pub(super) enum Verdict {
     /// The source runs at none of the shapes that were tried.
     Invalid,
-    /// There was a difference, but rounding the inputs differently changes the source's results about as much.
+    /// There was a difference, but rounding differently changes the source's results about as much.
     IllConditioned,
     Equal,
 }
@@ -54,7 +54,7 @@ pub(super) fn judge(source: &Graph, dice: &mut Dice, tamper: fn(&mut Graph)) -> 
             let actual = candidate.run(inputs.clone()).map_err(noted)?;
             for output in actual.compare(expected, Tolerance::default())? {
                 let Some(mismatch) = output.mismatch else { continue };
-                if !is_ill_conditioned(&reference, inputs, expected, &output.name, output.error)? {
+                if !is_ill_conditioned(source, inputs, expected, &output.name, output.error)? {
                     return Err(noted(sardonyx::ir::error!(Internal, "{}: {mismatch}", output.name)));
                 }
                 verdict = Verdict::IllConditioned;
@@ -81,20 +81,50 @@ fn take_zeros_as_written(graph: &mut Graph) -> Result<bool> {
         })
     };
     let mut is_changed = false;
-    for id in graph.order() {
+    for_each_node(graph, &mut |graph, id| {
         if is_computed(graph.node(id)) {
             let node = graph.node(id).get().clone();
             let literal = graph.apply(ops::Reshape { allowzero: true }, node.inputs.clone())?;
             graph.replace_uses(node.output(), literal);
             graph.remove(id);
             is_changed = true;
-        } else {
-            for region in graph.regions_mut(id) {
-                is_changed |= take_zeros_as_written(region)?;
+        }
+        Ok(())
+    })?;
+    Ok(is_changed)
+}
+
+fn for_each_node(graph: &mut Graph, edit: &mut dyn FnMut(&mut Graph, NodeId) -> Result<()>) -> Result<()> {
+    for id in graph.order() {
+        graph.regions_mut(id).iter_mut().try_for_each(|region| for_each_node(region, edit))?;
+        edit(graph, id)?;
+    }
+    Ok(())
+}
+
+/// The graph with `shift` added to each float that an operator rounds or compares, and with finite factors.
+///
+/// A formula such as that of `Gelu` multiplies an infinity by zero where the fused operator gives the limit.
+fn perturbed(source: &Graph, shift: f64) -> Result<Graph> {
+    let mut shifted = source.clone();
+    for_each_node(&mut shifted, &mut |graph, id| {
+        let node = graph.node(id);
+        let is_step =
+            matches!(node.op.kind(), OpKind::Floor | OpKind::Cast | OpKind::Less | OpKind::QuantizeLinear);
+        if let Some(x) = node.input(0).filter(|_| is_step && node.dtype(0) == Some(DType::F32)) {
+            let shift = graph.scalar(DType::F32, shift)?;
+            let sum = graph.apply(ops::Add, [x, shift])?;
+            graph.redirect(Use::Node(id, 0), sum);
+        } else if node.op.kind() == OpKind::Mul && node.dtype(0) == Some(DType::F32) {
+            for (slot, factor) in node.inputs.clone().into_iter().enumerate() {
+                let (low, high) = (graph.scalar(DType::F32, -1e30)?, graph.scalar(DType::F32, 1e30)?);
+                let finite = graph.apply(ops::Clip, [factor, Some(low), Some(high)])?;
+                graph.redirect(Use::Node(id, slot), finite);
             }
         }
-    }
-    Ok(is_changed)
+        Ok(())
+    })?;
+    Ok(shifted)
 }
 
 fn session(model: Model, level: Level) -> Result<Session> {
@@ -143,23 +173,28 @@ fn scaled(tensor: &Tensor, factor: &mut dyn FnMut() -> f64) -> Result<Tensor> {
     Tensor::from_f64s(DType::F32, tensor.shape(), &numbers)
 }
 
-/// Whether changing the inputs by a few units in the last place moves an output by a good part of `error`.
+/// Whether errors of a millionth, or large factors in place of infinite ones, move an output by a good part of `error`.
 fn is_ill_conditioned(
-    source: &Session,
+    source: &Graph,
     inputs: &Inputs,
     expected: &Outputs,
     name: &str,
     error: f64,
 ) -> Result<bool> {
     let mut dice = Dice(0);
-    for _ in 0..8 {
-        let nudge = |(name, tensor): &(String, Tensor)| {
-            Ok((name.clone(), scaled(tensor, &mut || 1.0 + 1e-6 * f64::from(dice.between(-1.0, 1.0)))?))
-        };
-        let nudged = source.run(inputs.iter().map(nudge).collect::<Result<Inputs>>()?)?;
-        let changes = nudged.compare(expected, Tolerance::default())?;
-        if changes.iter().any(|change| change.name == name && change.error >= error / 4.0) {
-            return Ok(true);
+    for shift in [0.0, 1e-6, -1e-6] {
+        let shifted = session(Model::new(perturbed(source, shift)?), Level::None)?;
+        for _ in 0..6 {
+            let nudge = |(name, tensor): &(String, Tensor)| {
+                Ok((name.clone(), scaled(tensor, &mut || 1.0 + 1e-6 * f64::from(dice.between(-1.0, 1.0)))?))
+            };
+            let Ok(nudged) = shifted.run(inputs.iter().map(nudge).collect::<Result<Inputs>>()?) else {
+                continue;
+            };
+            let changes = nudged.compare(expected, Tolerance::default())?;
+            if changes.iter().any(|change| change.name == name && change.error >= error / 4.0) {
+                return Ok(true);
+            }
         }
     }
     Ok(false)
