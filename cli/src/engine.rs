@@ -5,12 +5,24 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
-use sardonyx::{Level, Options, Program, RunOptions, Session, Target};
+use sardonyx::{Level, Options, ParseOptions, Program, RunOptions, Session, Target};
 
 #[derive(clap::Args)]
 pub(crate) struct Engine {
-    /// An ONNX file
+    /// An ONNX or .sdx file
     pub(crate) model: PathBuf,
+    /// The entry point of an .sdx file [default: its first]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) entry: Option<String>,
+    /// Refuse a file that does not have this tag
+    #[arg(long)]
+    tag: Option<String>,
+    #[command(flatten)]
+    compiler: Compiler,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Compiler {
     /// Threads for each operator [default: one for each core]
     #[arg(long, value_name = "N", value_parser = positive())]
     threads: Option<usize>,
@@ -22,25 +34,35 @@ pub(crate) struct Engine {
     device: Target,
 }
 
+impl Compiler {
+    pub(crate) fn options(&self) -> Options {
+        self.threads
+            .into_iter()
+            .fold(Options::new().level(self.opt_level).target(self.device), Options::threads)
+    }
+}
+
 impl Engine {
-    pub(crate) fn compile(&self, program: Program) -> Result<Session> {
-        let options = Options::new().level(self.opt_level).target(self.device);
-        let options = self.threads.into_iter().fold(options, Options::threads);
-        let session = Session::new(program, &options)?;
-        if self.device == Target::Auto {
-            eprintln!("note: running on {}", session.target());
-        }
-        Ok(session)
+    pub(crate) fn parse_options(&self) -> ParseOptions {
+        self.tag.as_deref().into_iter().fold(ParseOptions::new(), ParseOptions::tag)
     }
 
     /// A session to compare with: unoptimized, and on the CPU.
     pub(crate) fn reference(&self, program: Program) -> Result<Session> {
-        let options = self.threads.into_iter().fold(Options::new().level(Level::None), Options::threads);
-        Ok(Session::new(program, &options)?)
+        Ok(Session::new(program, &self.compiler.options().level(Level::None).target(Target::Cpu))?)
     }
 
     pub(crate) fn open(&self) -> Result<Session> {
-        self.compile(Program::open(&self.model)?)
+        let session = self.parse_options().load(&self.model, &self.compiler.options())?;
+        if self.compiler.device == Target::Auto {
+            eprintln!("note: running on {}", session.target());
+        }
+        if !session.is_from_cache() && self.model.extension().is_some_and(|extension| extension == "sdx") {
+            eprintln!(
+                "note: the file has no cache for this build, processor and options, so it was compiled"
+            );
+        }
+        Ok(session.select(self.entry.as_deref().unwrap_or(session.entry_point()))?)
     }
 }
 

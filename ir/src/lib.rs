@@ -21,5 +21,5 @@ pub use fact::{CONTENTS_LIMIT, Fact, Shape, Type};
 pub use graph::{Definition, Graph, Input, Node, NodeId, NodeRef, Origin, Output, Use, ValueId};
 pub use model::{Model, SaveOptions};
 pub use ops::{Op, OpKind};
-pub use tensor::{DType, Element, Lengths, Minifloat, Tensor, TensorView, TensorViewMut};
+pub use tensor::{DType, Element, HeadRows, Lengths, Minifloat, Tensor, TensorView, TensorViewMut};
 pub use value::{Map, Value};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use bytes::Bytes;
-use sardonyx_onnx_proto::{GraphProto, ModelProto};
+use sardonyx_onnx_proto::{GraphProto, ModelProto, StringStringEntryProto};
 
+use crate::ops::CustomOperators;
 use crate::{Graph, Result, onnx};
 
 /// A model: its main graph, with functions inlined and every operator in its newest form.
@@ -74,7 +75,45 @@ impl Model {
 
     /// Imports a decoded ONNX model, sharing its weights.
     pub fn from_proto(proto: &ModelProto) -> Result<Self> {
-        onnx::import(proto)
+        Self::from_proto_with(proto, &CustomOperators::default())
+    }
+
+    /// As [`from_proto`](Self::from_proto). A custom operator takes the place of any other of its name.
+    pub fn from_proto_with(proto: &ModelProto, custom: &CustomOperators) -> Result<Self> {
+        onnx::import(proto, custom)
+    }
+
+    /// A model of this graph, with what `proto` says of its author.
+    pub(crate) fn with_header(graph: Graph, proto: &ModelProto) -> Self {
+        Self {
+            ir_version: proto.ir_version,
+            producer_name: proto.producer_name.clone(),
+            producer_version: proto.producer_version.clone(),
+            domain: proto.domain.clone(),
+            model_version: proto.model_version,
+            doc_string: proto.doc_string.clone(),
+            metadata: proto
+                .metadata_props
+                .iter()
+                .map(|entry| (entry.key.clone(), entry.value.clone()))
+                .collect(),
+            ..Self::new(graph)
+        }
+    }
+
+    /// The inverse of [`with_header`](Self::with_header).
+    pub(crate) fn header(&self) -> ModelProto {
+        let entry = |(key, value)| StringStringEntryProto { key, value };
+        ModelProto {
+            ir_version: self.ir_version,
+            producer_name: self.producer_name.clone(),
+            producer_version: self.producer_version.clone(),
+            domain: self.domain.clone(),
+            model_version: self.model_version,
+            doc_string: self.doc_string.clone(),
+            metadata_props: self.metadata.iter().cloned().map(entry).collect(),
+            ..ModelProto::default()
+        }
     }
 
     /// The opset at which the model is written unless another is asked for: the source's, but 13 at the least. For a

@@ -40,6 +40,11 @@ impl CpuBackend {
         self.0.pool.threads()
     }
 
+    /// All about the hardware that decides how weights are packed.
+    pub fn fingerprint(&self) -> String {
+        self.0.fingerprint()
+    }
+
     /// Whether there is a kernel for at least some nodes of an operator.
     pub fn has_kernel(kind: OpKind) -> bool {
         Table::of_kind(kind).is_some()

@@ -1,6 +1,7 @@
 //! The CPU back end of Sardonyx: a kernel for each operator, on the microkernels of `sardonyx-simd`.
 
 mod backend;
+mod custom;
 mod dispatch;
 mod table;
 mod widen;
@@ -39,10 +40,13 @@ mod signal;
 mod ml;
 
 pub use backend::CpuBackend;
+pub use sardonyx_simd::gemm::{Format, PackedBytes, Record, Store};
 pub use sardonyx_simd::{Isa, ThreadPool};
 
 /// Enters every family's kernels.
 fn register(table: &mut table::Table) {
+    custom::register(table);
+
     // Elementwise maths, casts, reductions and quantization.
     elementwise::register(table);
     quantize::register(table);

@@ -25,7 +25,7 @@ pub use bytes::Bytes;
 pub use prost::Message;
 
 pub use crate::error::{Defect, Error, ExternalDataFault, Result};
-pub use crate::save::SaveOptions;
+pub use crate::save::{SaveOptions, write_atomically};
 pub use crate::schema::*;
 pub use crate::storage::{map_file, release_pages};
 

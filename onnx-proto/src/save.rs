@@ -81,6 +81,15 @@ fn save(mut model: ModelProto, path: &Path, options: SaveOptions) -> Result<()> 
     Ok(())
 }
 
+/// Replaces the file at `path` by what `write` writes, in one step, or leaves it as it was.
+pub fn write_atomically(path: &Path, write: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let written = stage(path).and_then(|mut file| {
+        write(file.as_file_mut())?;
+        publish(file, path)
+    });
+    written.map_err(|cause| Error::Write { path: path.to_owned(), cause })
+}
+
 /// Moves the large tensors to a staged data file, and returns it with the name that they know it by.
 fn move_out(mut tensors: Vec<&mut TensorProto>, model: &Path) -> io::Result<Option<(String, NamedTempFile)>> {
     tensors.retain(|tensor| tensor.raw_data.len() >= MIN_EXTERNAL_BYTES);

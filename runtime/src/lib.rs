@@ -17,6 +17,7 @@ mod binding;
 mod compare;
 mod execute;
 mod feed;
+mod file;
 mod options;
 mod outputs;
 mod plan;
@@ -28,6 +29,7 @@ mod shape;
 mod target;
 
 pub use ndarray;
+pub use sardonyx_ir::ops::{Attribute, Attributes, CustomOperator};
 pub use sardonyx_ir::{
     self as ir, DType, Dim, Element, Error, ErrorKind, Fact, Map, Model, Result, Tensor, TensorView,
     TensorViewMut, Type, Value,
@@ -36,6 +38,7 @@ pub use sardonyx_optimizer::{self as optimizer, Level};
 
 pub use compare::{Comparison, Tolerance};
 pub use feed::Feed;
+pub use file::SaveOptions;
 pub use options::{CancelToken, Options, RunOptions};
 pub use outputs::Outputs;
 pub use port::Port;

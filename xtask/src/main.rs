@@ -16,7 +16,7 @@ use xshell::{Shell, cmd};
 
 use crate::emulate::Emulation;
 use crate::fuzz::Fuzz;
-use crate::models::{Check, Models, Race, Selection};
+use crate::models::{Check, Generate, Models, Race, Selection};
 use crate::python::Environment;
 
 /// The developer workflows of Sardonyx. Each sets up what it needs.
@@ -46,6 +46,8 @@ enum Task {
     /// Run a generating test for long
     #[command(subcommand)]
     Fuzz(Fuzz),
+    /// Generate text with smollm2, and compare the tokens and the time of a step with ONNX Runtime's
+    Generate(Generate),
     /// Regenerate the table of operator signatures from ONNX's definitions
     Schemas,
     /// Run the kernels' tests on an emulated processor
@@ -69,6 +71,7 @@ impl Task {
             Self::Race(race) => race.run(sh),
             Self::Slim(models) => models.slim(sh),
             Self::Fuzz(fuzz) => fuzz.run(sh),
+            Self::Generate(generate) => generate.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
             Self::Emulate(emulation) => emulation.run(sh),
             Self::Full => all_of(FULL.map(|line| (line, Self::from_line(line).run(sh)))),
@@ -80,7 +83,7 @@ impl Task {
     }
 }
 
-const FULL: [&str; 12] = [
+const FULL: [&str; 13] = [
     "test",
     "lint",
     "conformance",
@@ -93,6 +96,7 @@ const FULL: [&str; 12] = [
     "emulate neon --all",
     "emulate avx512",
     "race",
+    "generate",
 ];
 
 /// Reports every step that failed, so that one failure does not hide the next.

@@ -1,11 +1,11 @@
 //! The tasks that drive the `sardonyx` binary over models. Their substance is in `xtask/python`.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::Args;
-use xshell::{Cmd, Shell};
+use xshell::{Cmd, Shell, cmd};
 
 use crate::python::Environment;
-use crate::workspace::sardonyx;
+use crate::workspace::{executables, sardonyx};
 
 #[derive(Args)]
 pub(crate) struct Models {
@@ -94,6 +94,26 @@ impl Race {
             format!("--goal={goal}"),
         ]);
         if engines.contains("sardonyx") { drive(sh, race) } else { Ok(race.run()?) }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Generate {
+    /// The tokens of the prompt
+    #[arg(long, default_value_t = 128, value_parser = clap::value_parser!(u32).range(1..))]
+    prompt: u32,
+    /// Threads for each engine
+    #[arg(long, default_value_t = 2)]
+    threads: u32,
+}
+
+impl Generate {
+    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
+        Models { names: vec!["smollm2".into()], quick: false }.build(sh)?;
+        let mut built = executables(cmd!(sh, "cargo build --release --package sardonyx --example generate"))?;
+        let script =
+            Environment::Parity.script(sh, "generate")?.arg(built.pop().context("no example was built")?);
+        Ok(script.args([format!("--prompt={}", self.prompt), format!("--threads={}", self.threads)]).run()?)
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use sardonyx::ir::Graph;
-use sardonyx::{Module, Port, Program};
+use sardonyx::{Module, Port};
 
 use crate::engine::Engine;
 use crate::table::{Table, printable, scaled};
@@ -46,21 +46,24 @@ struct Signature {
 
 impl Inspect {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
-        let program = Program::open(&self.engine.model)?;
-        if self.graph {
-            writeln!(out, "{}", program.main())?;
-        } else if self.plan {
-            let session = self.engine.compile(program)?;
+        if self.plan {
+            let session = self.engine.open()?;
             writeln!(
                 out,
                 "{}{} of packed weights",
                 session.plan(),
                 scaled(session.memory().packed_weights as u64, "B")
             )?;
+            return Ok(());
+        }
+        let program = self.engine.parse_options().open(&self.engine.model)?;
+        let module = self.engine.entry.as_ref().map_or(Ok(program.main()), |name| program.module(name))?;
+        if self.graph {
+            writeln!(out, "{module}")?;
         } else if self.json {
-            writeln!(out, "{}", serde_json::to_string(&Summary::of(program.main()))?)?;
+            writeln!(out, "{}", serde_json::to_string(&Summary::of(module))?)?;
         } else {
-            Summary::of(program.main()).print(out)?;
+            Summary::of(module).print(out)?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod bench;
+mod compile;
 mod inspect;
 mod optimize;
 mod profile;
@@ -25,6 +26,8 @@ pub(crate) enum Command {
     Inspect(inspect::Inspect),
     /// Write a smaller, simpler standard ONNX file
     Optimize(optimize::Optimize),
+    /// Write an .sdx file, which starts without compiling
+    Compile(compile::Compile),
     /// Check that two models give the same outputs
     Verify(verify::Verify),
 }
@@ -37,6 +40,7 @@ impl Command {
             Self::Profile(command) => command.run(out),
             Self::Inspect(command) => command.run(out),
             Self::Optimize(command) => command.run(out),
+            Self::Compile(command) => command.run(out),
             Self::Verify(command) => command.run(out),
         }
     }

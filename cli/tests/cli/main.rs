@@ -1,5 +1,6 @@
 //! Tests of the `sardonyx` binary, as a user runs it.
 
+mod compile;
 mod inputs;
 mod optimize;
 mod reports;

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Graph, Node, NodeId};
 use crate::fact::{Contents, tracks_contents};
 use crate::ops::{Operands, Stop};
-use crate::{CONTENTS_LIMIT, DType, Dim, Fact, Result, ensure, error};
+use crate::{CONTENTS_LIMIT, DType, Dim, Fact, Result, Symbol, ensure, error};
 
 type Facts = SmallVec<[Fact; 1]>;
 
@@ -99,6 +99,20 @@ impl Graph {
             self.entry_mut(value).fact = fact;
         }
         Ok(changed)
+    }
+
+    /// Takes over what an earlier graph knew of a value's shape, apart from its unnamed symbols.
+    pub(crate) fn assume(&mut self, value: super::ValueId, known: &Fact) {
+        let (fact, Some(known)) = (&mut self.entry_mut(value).fact, known.dims()) else { return };
+        let is_named = |dim: &Dim| {
+            !dim.is_unknown() && dim.symbols().iter().all(|symbol| matches!(symbol, Symbol::Named(_)))
+        };
+        let dims = fact.shape.get_or_insert_with(|| known.iter().map(|_| Dim::UNKNOWN).collect());
+        dims.iter_mut()
+            .zip(known)
+            .filter(|(_, known)| is_named(known))
+            .for_each(|(dim, known)| *dim = known.clone());
+        fact.name_unknowns();
     }
 
     /// Infers every node afresh from the facts of the inputs.

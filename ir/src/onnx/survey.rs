@@ -1,13 +1,14 @@
 //! A first look at a model, which finds all that is unsupported and makes sure that inlining will end.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sardonyx_onnx_proto::{FunctionProto, ModelProto, NodeProto};
 
 use super::canonical_domain;
 use super::order::subgraphs;
-use crate::ops::domain;
+use crate::ops::{CustomOperator, CustomOperators, domain};
 use crate::{OpKind, Result, bail, ensure, error};
 
 /// The most levels of calls and subgraphs, each of which takes stack space.
@@ -21,19 +22,29 @@ pub(super) enum Callee<'a> {
     Constant,
     Operator(OpKind),
     Function(&'a FunctionProto),
+    Custom(&'a Arc<dyn CustomOperator>),
 }
 
-/// A model's own functions, by domain, name and overload.
-pub(super) struct Functions<'a>(FxHashMap<(&'a str, &'a str, &'a str), &'a FunctionProto>);
+/// A model's own functions, by domain, name and overload, and the caller's operators.
+pub(super) struct Functions<'a>(
+    FxHashMap<(&'a str, &'a str, &'a str), &'a FunctionProto>,
+    &'a CustomOperators,
+);
 
 impl<'a> Functions<'a> {
-    pub(super) fn of(model: &'a ModelProto) -> Self {
+    pub(super) fn of(model: &'a ModelProto, custom: &'a CustomOperators) -> Self {
         let key = |f: &'a FunctionProto| (canonical_domain(&f.domain), f.name.as_str(), f.overload.as_str());
-        Self(model.functions.iter().map(|function| (key(function), function)).collect())
+        Self(model.functions.iter().map(|function| (key(function), function)).collect(), custom)
     }
 
     pub(super) fn callee(&self, node: &'a NodeProto) -> Option<Callee<'a>> {
-        match (canonical_domain(&node.domain), node.op_type.as_str()) {
+        let operator = (canonical_domain(&node.domain), node.op_type.as_str());
+        if !self.1.is_empty()
+            && let Some(definition) = self.1.get(&qualified(operator))
+        {
+            return Some(Callee::Custom(definition));
+        }
+        match operator {
             (domain, name) if self.0.contains_key(&(domain, name, &node.overload)) => {
                 Some(Callee::Function(self.0[&(domain, name, node.overload.as_str())]))
             }
@@ -57,8 +68,11 @@ impl<'a> Functions<'a> {
 }
 
 /// The operators of a model that cannot be imported, each with its number of nodes.
-pub fn unsupported_operators(model: &ModelProto) -> Result<BTreeMap<String, usize>> {
-    let functions = Functions::of(model);
+pub fn unsupported_operators(
+    model: &ModelProto,
+    custom: &CustomOperators,
+) -> Result<BTreeMap<String, usize>> {
+    let functions = Functions::of(model, custom);
     let mut survey =
         Survey { functions: &functions, extents: FxHashMap::default(), missing: BTreeMap::new() };
     survey.nodes(model.graph.as_ref().map_or(&[], |graph| &graph.node), 0)?;

@@ -19,7 +19,7 @@ pub mod domain {
     pub const PREVIEW: &str = "ai.onnx.preview";
     /// ONNX Runtime's extensions.
     pub const MICROSOFT: &str = "com.microsoft";
-    /// What lowering makes for a back end. Never imported or exported.
+    /// What lowering makes for a back end, and custom operators. Never in an ONNX file.
     pub const LOWERED: &str = "sardonyx";
 }
 

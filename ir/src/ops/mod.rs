@@ -64,6 +64,10 @@ pub use ml::*;
 mod control;
 pub use control::*;
 
+// What users define.
+mod custom;
+pub use custom::*;
+
 pub use attribute::{Attribute, Attributes, Field};
 pub use axes::{broadcast, check_broadcasts_to, resolve_axes, resolve_axis, unify};
 pub(crate) use declare::{attributes, keywords, operator};

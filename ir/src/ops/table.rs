@@ -68,4 +68,7 @@ operators! {
 
     // Control flow.
     If Loop Scan SequenceMap
+
+    // What users define.
+    Custom
 }

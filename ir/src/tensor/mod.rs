@@ -4,6 +4,7 @@ mod access;
 mod dtype;
 mod element;
 mod generate;
+mod growing;
 mod minifloat;
 mod numbers;
 mod packing;
@@ -19,6 +20,7 @@ use smallvec::SmallVec;
 
 pub use dtype::DType;
 pub use element::Element;
+pub use growing::HeadRows;
 pub use minifloat::Minifloat;
 use storage::{Buffer, Storage};
 pub use view::TensorView;
@@ -231,7 +233,7 @@ impl Tensor {
         match &*self.storage {
             Storage::Owned(buffer) => buffer.bytes().len(),
             Storage::Encoded { decoded, .. } => decoded.get().map_or(0, |buffer| buffer.bytes().len()),
-            Storage::Strings(_) | Storage::Lent(_) => 0,
+            Storage::Strings(_) | Storage::Lent(_) | Storage::Growing(_) => 0,
         }
     }
 }

@@ -112,6 +112,7 @@ pub enum Storage {
         decoded: OnceLock<Buffer>,
     },
     Lent(Lent),
+    Growing(Box<super::growing::Growing>),
 }
 
 /// What borrows from a caller, watched so that nothing outlives the borrow.

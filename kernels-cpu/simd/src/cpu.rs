@@ -12,3 +12,12 @@ pub struct Cpu {
     /// The cache sizes.
     pub caches: Caches,
 }
+
+impl Cpu {
+    /// All about the hardware that decides how weights are packed.
+    pub fn fingerprint(&self) -> String {
+        let (isa, Caches { l1, l2 }) = (self.isa, self.caches);
+        let integers = if crate::integer::multiplies_bytes(isa) { " with byte products" } else { "" };
+        format!("{} {isa}{integers}, caches of {l1} and {l2} bytes", std::env::consts::ARCH)
+    }
+}

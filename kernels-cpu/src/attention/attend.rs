@@ -68,11 +68,35 @@ pub(super) struct Task<'a> {
 }
 
 impl Task<'_> {
-    pub(super) fn run(&self, cpu: &Cpu, output: &mut [f32]) -> Result<()> {
+    /// Sets the result and, where there are caches, which then stand for the key and the value, the next two outputs.
+    pub(super) fn run(
+        &self,
+        cpu: &Cpu,
+        caches: [Option<Tensor>; 2],
+        outputs: &mut Outputs<'_>,
+    ) -> Result<()> {
+        {
+            let rows = caches.each_ref().map(|cache| cache.as_ref().map(Tensor::head_rows));
+            let mut operands = self.operands;
+            for (operand, rows) in operands[1..].iter_mut().zip(&rows) {
+                if let Some(rows) = rows {
+                    let ((values, capacity), [batch, heads, _, size]) = (rows.get()?, operand.sizes);
+                    *operand = Operand::heads_first(values, [batch, heads, capacity, size]);
+                }
+            }
+            self.attend(cpu, operands, outputs.slice(0)?)?;
+        }
+        for (index, cache) in (1..).zip(caches) {
+            cache.into_iter().for_each(|cache| outputs.set(index, cache));
+        }
+        Ok(())
+    }
+
+    fn attend(&self, cpu: &Cpu, [query, key, value]: [Operand<'_>; 3], output: &mut [f32]) -> Result<()> {
         if output.is_empty() {
             return Ok(());
         }
-        let (op, [query, key, value]) = (self.op, self.operands);
+        let op = self.op;
         let ([batch, heads, queries, head_size], value_size) = (query.sizes, value.sizes[3]);
         let layout = if op.merge_heads { Strides::positions_first } else { Strides::heads_first };
         let strides = layout(heads, queries, value_size);

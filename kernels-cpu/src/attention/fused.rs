@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::attend::{Extent, Operand, Task};
-use super::cache::{extend, take_output};
+use super::cache::extend;
 use crate::prelude::*;
 
 impl Compute for ops::Attention {
@@ -15,16 +15,16 @@ impl Compute for ops::Attention {
 impl Compute for ops::FusedAttention {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let operand = |index| Operand::of(self, index, inputs.tensor(index)?);
-        let mut operands = [operand(0)?, operand(1)?, operand(2)?];
+        let operands = [operand(0)?, operand(1)?, operand(2)?];
         let cached = inputs.optional(4).map_or(0, |past| past.shape()[2]);
         let (queries, keys) = (operands[0].sizes[2], cached + operands[1].sizes[2]);
 
         let mut presents = [None, None];
         for (index, present) in (1..).zip(&mut presents) {
-            let (past, [batch, heads, _, size]) = (inputs.optional(index + 3), operands[index].sizes);
+            let past = inputs.optional(index + 3);
             if past.is_some() || outputs.wants(index) {
-                let present = present.insert(take_output(outputs, index, &[batch, heads, keys, size])?);
-                operands[index] = extend(cpu, past, &|_| cached, operands[index], present)?;
+                *present =
+                    Some(extend(cpu, past, &|_| cached, operands[index], keys, outputs.0.get_mut(index))?);
             }
         }
         let unpadded = |length: i64| {
@@ -38,11 +38,6 @@ impl Compute for ops::FusedAttention {
             Some(lengths) => lengths.to_i64s()?.into_iter().map(unpadded).collect::<Result<_>>()?,
             None => smallvec![Extent { keys, offset: cached as isize }],
         };
-        Task { op: self, operands, mask: inputs.optional(3), extents: &extents }
-            .run(cpu, outputs.slice(0)?)?;
-        for (index, present) in (1..).zip(presents) {
-            present.into_iter().for_each(|present| outputs.set(index, present));
-        }
-        Ok(())
+        Task { op: self, operands, mask: inputs.optional(3), extents: &extents }.run(cpu, presents, outputs)
     }
 }

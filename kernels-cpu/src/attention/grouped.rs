@@ -1,7 +1,7 @@
 //! `GroupQueryAttention`.
 
 use super::attend::{Extent, Operand, Task};
-use super::cache::{extend, take_output};
+use super::cache::extend;
 use super::rotary::{Angles, token_ids};
 use crate::prelude::*;
 
@@ -25,7 +25,7 @@ impl Compute for ops::GroupQueryAttention {
         let op = self.fused(inputs.optional(1).is_none().then_some(packed_size));
         let operand = |index| Operand::of(&op, index, inputs.optional(index).unwrap_or(query));
         let mut operands = [operand(0)?, operand(1)?, operand(2)?];
-        let [batch, _, queries, size] = operands[0].sizes;
+        let [batch, _, queries, _] = operands[0].sizes;
         let (total, cached) =
             (inputs.tensor(6)?.to_i64()? as usize, inputs.optional(3).map_or(0, |past| past.shape()[2]));
         let extents = extents(inputs, queries, total, cached)?;
@@ -44,15 +44,12 @@ impl Compute for ops::GroupQueryAttention {
                 *operand = Operand::heads_first(values, operand.sizes);
             }
         }
-        let shape = [batch, self.kv_num_heads, total.max(cached), size];
-        let mut presents = [take_output(outputs, 1, &shape)?, take_output(outputs, 2, &shape)?];
-        for (index, present) in (1..).zip(&mut presents) {
-            let kept = |item: usize| extents[item].offset as usize;
-            operands[index] = extend(cpu, inputs.optional(index + 2), &kept, operands[index], present)?;
-        }
-        Task { op: &op, operands, mask: inputs.optional(10), extents: &extents }
-            .run(cpu, outputs.slice(0)?)?;
-        (1..).zip(presents).for_each(|(index, present)| outputs.set(index, present));
-        Ok(())
+        let (kept, length) = (|item: usize| extents[item].offset as usize, total.max(cached));
+        let mut present = |index: usize| {
+            extend(cpu, inputs.optional(index + 2), &kept, operands[index], length, outputs.0.get_mut(index))
+                .map(Some)
+        };
+        let presents = [present(1)?, present(2)?];
+        Task { op: &op, operands, mask: inputs.optional(10), extents: &extents }.run(cpu, presents, outputs)
     }
 }

@@ -53,6 +53,9 @@ fn instance(kind: OpKind) -> Op {
 }
 
 fn how_it_runs(kind: OpKind) -> Option<&'static str> {
+    if kind == OpKind::Custom {
+        return CpuBackend::has_kernel(kind).then_some("kernel");
+    }
     let op = instance(kind);
     match (CpuBackend::has_kernel(kind), op.rules().is_composite()) {
         _ if CONVERTED.contains(&kind) => Some("converted"),

@@ -7,7 +7,7 @@ mod print;
 use std::ops::Range;
 
 use sardonyx_ir::backend::Kernel;
-use sardonyx_ir::{Fact, Op, Origin, Value};
+use sardonyx_ir::{Fact, Op, Origin, Tensor, Value};
 
 /// The steps that compute one graph. A plan holds for every shape of its inputs, and never changes.
 pub(crate) struct Plan {
@@ -115,12 +115,17 @@ impl Plan {
         None
     }
 
-    /// The bytes of the weights that the kernels have packed.
-    pub(crate) fn packed_bytes(&self) -> usize {
-        let of_step = |step: &Step| match &step.work {
-            Work::Kernel(kernel) => kernel.weight_bytes(),
-            Work::Control(regions) => regions.iter().map(Self::packed_bytes).sum(),
-        };
-        self.steps.iter().map(of_step).sum()
+    /// The constants that are read when the plan runs, and so not those that kernels have absorbed.
+    pub(crate) fn constants(&self) -> Vec<&Tensor> {
+        let operands = self.steps.iter().flat_map(|step| &step.inputs).chain(&self.outputs);
+        let own = operands.filter_map(|operand| match &operand.source {
+            Source::Constant(value) => value.as_tensor().ok(),
+            _ => None,
+        });
+        let regions = self.steps.iter().flat_map(|step| match &step.work {
+            Work::Kernel(_) => &[][..],
+            Work::Control(regions) => &regions[..],
+        });
+        own.chain(regions.flat_map(Self::constants)).collect()
     }
 }

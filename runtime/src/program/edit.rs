@@ -76,14 +76,13 @@ impl Module {
         captures: &[Instruction],
     ) -> Result<Instruction> {
         let captures: Vec<_> = captures.iter().map(|&capture| self.value(capture)).collect::<Result<_>>()?;
-        let kind = operation.kind()?;
+        let (results, op) = (operation.results, operation.into_op()?);
         // A loop's body gives its condition first.
         let given = modules
             .first()
-            .map(|body| body.graph().outputs().len().saturating_sub((kind == OpKind::Loop).into()));
-        let results = operation.results.or(given).unwrap_or(1);
+            .map(|body| body.graph().outputs().len().saturating_sub((op.kind() == OpKind::Loop).into()));
+        let results = results.or(given).unwrap_or(1);
         let regions = modules.iter().map(|module| module.graph().clone().into_region()).collect();
-        let op = kind.with(operation.attributes).map_err(|error| error.in_node(kind.name(), ""))?;
         let id = self.model.graph.add_with_regions(op, arguments, results, regions, &captures)?;
         Ok(self.handle(self.graph().node(id).output()))
     }

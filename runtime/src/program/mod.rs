@@ -90,7 +90,7 @@ impl Program {
         self.add(name, module.into(), false)
     }
 
-    /// Adds a module that sessions can run. Weights that entry points have in common are packed once.
+    /// Adds a module that sessions can run. Weights that entry points have in common are held once.
     pub fn add_entry_point(&mut self, name: &str, module: impl Into<Module>) -> Result<&mut Module> {
         self.add(name, module.into(), true)
     }

@@ -106,8 +106,7 @@ impl Module {
     pub fn kind(&self, instruction: Instruction) -> Result<InstructionKind> {
         let (graph, value) = (self.graph(), self.value(instruction)?);
         Ok(if let Some(node) = graph.producer(value) {
-            let (name, attributes) = (node.op.kind().to_string(), node.op.attributes());
-            InstructionKind::Operation(Operation { name, attributes, results: Some(node.outputs.len()) })
+            InstructionKind::Operation(Operation::of(&node.op).results(node.outputs.len()))
         } else if let Some(tensor) = graph.fact(value).constant() {
             InstructionKind::Literal(tensor.clone())
         } else {

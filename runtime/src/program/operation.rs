@@ -1,7 +1,9 @@
 //! Operators by name, with their attributes.
 
-use sardonyx_ir::ops::{Attribute, Attributes, Field, domain};
-use sardonyx_ir::{OpKind, bail, ensure, error};
+use std::sync::Arc;
+
+use sardonyx_ir::ops::{Attribute, Attributes, Custom, CustomOperator, Field, domain};
+use sardonyx_ir::{Op, OpKind, bail, ensure, error};
 use serde_json::Value as Json;
 
 use crate::Result;
@@ -12,15 +14,32 @@ use crate::Result;
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Operation {
-    pub(super) name: String,
-    pub(super) attributes: Attributes,
+    name: String,
+    attributes: Attributes,
+    /// Without its attributes.
+    custom: Option<Custom>,
     pub(super) results: Option<usize>,
 }
 
 impl Operation {
     /// The operator of this name. The name and attributes are checked when it is added to a module.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), attributes: Attributes::new(), results: None }
+        Self { name: name.to_owned(), attributes: Attributes::new(), custom: None, results: None }
+    }
+
+    /// An operator of one's own.
+    pub fn custom(definition: Arc<dyn CustomOperator>) -> Self {
+        let named = Self::new(definition.name());
+        Self { custom: Some(Custom { definition, attributes: Attributes::new() }), ..named }
+    }
+
+    pub(super) fn of(op: &Op) -> Self {
+        match op {
+            Op::Custom(call) => {
+                Self { attributes: call.attributes.clone(), ..Self::custom(call.definition.clone()) }
+            }
+            _ => Self { attributes: op.attributes(), ..Self::new(&op.kind().to_string()) },
+        }
     }
 
     /// The operator with the attributes of a JSON object, as in `{"axis": 1, "to": "f16", "perm": [1, 0]}`.
@@ -61,7 +80,15 @@ impl Operation {
         &self.attributes
     }
 
-    pub(super) fn kind(&self) -> Result<OpKind> {
+    pub(super) fn into_op(self) -> Result<Op> {
+        if let Some(call) = self.custom {
+            return Ok(Custom { attributes: self.attributes, ..call }.into());
+        }
+        let kind = self.kind()?;
+        kind.with(self.attributes).map_err(|error| error.in_node(kind.name(), ""))
+    }
+
+    fn kind(&self) -> Result<OpKind> {
         let (domain, name) = self.name.rsplit_once('.').unwrap_or((domain::ONNX, &self.name));
         ensure!(self.name != "Constant", Options, "a constant is not an operator: add a literal");
         let kind = OpKind::find(domain, name).filter(|_| domain != domain::LOWERED);

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sardonyx_ir::onnx::proto::{Bytes, ModelProto, map_file};
+use sardonyx_ir::ops::CustomOperators;
 use sardonyx_ir::{bail, ensure};
 
 use super::{Limits, Module, Program};
 use crate::binding::name_of;
-use crate::{Dim, Dimension, Fact, Model, Result};
+use crate::file::Saved;
+use crate::{CustomOperator, Dim, Dimension, Fact, Model, Options, Result, Session};
 
 /// How a model is read.
 ///
@@ -28,6 +31,7 @@ pub struct ParseOptions {
     most_loop_trips: Option<u64>,
     external_data: Option<PathBuf>,
     tag: Option<String>,
+    custom: CustomOperators,
 }
 
 impl ParseOptions {
@@ -77,12 +81,17 @@ impl ParseOptions {
         Self { tag: Some(tag.to_owned()), ..self }
     }
 
-    /// Reads a file, which is recognised by its content.
+    /// Lets the model use a custom operator, in place of any other of its name.
+    pub fn operator(mut self, operator: Arc<dyn CustomOperator>) -> Self {
+        self.custom.insert(operator);
+        self
+    }
+
+    /// Reads an ONNX file, or the portable part of an `.sdx` file. The kind is recognised by the content.
     ///
     /// The weights are mapped, not copied, so the file must not be rewritten in place while they are in use.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Program> {
-        let path = path.as_ref();
-        Ok(Program { path: Some(path.to_owned()), ..self.read(map_file(path)?, Some(path))? })
+        self.read(map_file(&path)?, Some(path.as_ref()))
     }
 
     /// Reads the bytes of a file. The weights borrow from them.
@@ -90,34 +99,82 @@ impl ParseOptions {
         self.read(bytes.into(), None)
     }
 
+    /// Reads and compiles a file. An `.sdx` file's cache is mapped instead, if it was made by this engine, for such
+    /// hardware and these options, and no shapes or limits are set here.
+    pub fn load(&self, path: impl AsRef<Path>, options: &Options) -> Result<Session> {
+        self.session(map_file(&path)?, Some(path.as_ref()), options)
+    }
+
+    /// As [`load`](Self::load), from the bytes of a file.
+    pub fn load_bytes(&self, bytes: impl Into<Bytes>, options: &Options) -> Result<Session> {
+        self.session(bytes.into(), None, options)
+    }
+
     /// The operators of an ONNX file that cannot be run, each with its number of nodes.
     pub fn unsupported_operators(&self, path: impl AsRef<Path>) -> Result<BTreeMap<String, usize>> {
-        sardonyx_ir::onnx::unsupported_operators(&decode(map_file(&path)?, Some(path.as_ref()))?)
+        sardonyx_ir::onnx::unsupported_operators(
+            &decode(map_file(&path)?, Some(path.as_ref()))?,
+            &self.custom,
+        )
+    }
+
+    fn session(&self, bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Session> {
+        let keeps_shapes =
+            self.shapes.is_empty() && self.dimensions.is_empty() && self.default_dimension.is_none();
+        if keeps_shapes
+            && self.default_loop_trips.or(self.most_loop_trips).is_none()
+            && let Some(saved) = Saved::read(&bytes, &self.custom).map_err(in_file(path))?
+        {
+            self.check_tag(saved.manifest.tag.as_deref())?;
+            if let Some(session) =
+                Session::from_cache(&Arc::new(saved), path, options).map_err(in_file(path))?
+            {
+                return Ok(session);
+            }
+        }
+        Session::new(self.read(bytes, path)?, options)
     }
 
     fn read(&self, bytes: Bytes, path: Option<&Path>) -> Result<Program> {
+        let mut program = match Saved::read(&bytes, &self.custom).map_err(in_file(path))? {
+            Some(saved) => saved.program().map_err(in_file(path))?,
+            None => self.import(bytes, path)?.into(),
+        };
+        self.check_tag(program.tag())?;
+        self.check_names(&program)?;
+        program
+            .modules
+            .iter_mut()
+            .filter(|module| module.is_entry_point)
+            .try_for_each(|module| self.apply(module))?;
+        Ok(Program { path: path.map(Path::to_owned), ..program })
+    }
+
+    fn import(&self, bytes: Bytes, path: Option<&Path>) -> Result<Model> {
         let mut proto = decode(bytes, path)?;
         if let Some(folder) = self.external_data.as_deref().or_else(|| path?.parent()) {
             proto.load_external_data(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })?;
         }
-        let mut program = Program::from(Model::from_proto(&proto)?);
-        self.apply(program.main_mut())?;
-        match (&self.tag, program.tag()) {
+        Model::from_proto_with(&proto, &self.custom)
+    }
+
+    fn check_tag(&self, tag: Option<&str>) -> Result<()> {
+        match (&self.tag, tag) {
             (Some(wanted), None) => bail!(Options, "the program has no tag, but {wanted:?} is asked for"),
             (Some(wanted), Some(tag)) if wanted != tag => {
                 bail!(Options, "the program's tag is {tag:?}, not {wanted:?}")
             }
-            _ => Ok(program),
+            _ => Ok(()),
         }
     }
 
-    fn apply(&self, module: &mut Module) -> Result<()> {
-        let (graph, limits) = (&mut module.model.graph, &mut module.limits);
-        limits.default_loop_trips = self.default_loop_trips.or(limits.default_loop_trips);
-        limits.most_loop_trips = self.most_loop_trips.or(limits.most_loop_trips);
-
-        let inputs = graph.inputs().to_vec();
-        let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
+    /// Checks that some entry point has each input and dimension that is named here.
+    fn check_names(&self, program: &Program) -> Result<()> {
+        let graphs = program.modules.iter().filter(|module| module.is_entry_point).map(Module::graph);
+        let inputs: Vec<_> = graphs
+            .flat_map(|graph| graph.inputs().iter().map(|input| (&input.name, graph.fact(input.value))))
+            .collect();
+        let names: Vec<_> = inputs.iter().map(|&(name, _)| name).collect();
         for name in self.shapes.keys() {
             ensure!(
                 names.contains(&name),
@@ -125,7 +182,7 @@ impl ParseOptions {
                 "the model has no input {name:?}; its inputs are {names:?}"
             );
         }
-        let dims = inputs.iter().filter_map(|input| graph.fact(input.value).dims()).flatten();
+        let dims = inputs.iter().filter_map(|(_, fact)| fact.dims()).flatten();
         let names: std::collections::BTreeSet<_> = dims.filter_map(name_of).collect();
         for name in self.dimensions.keys() {
             ensure!(
@@ -134,7 +191,15 @@ impl ParseOptions {
                 "no input has a dimension {name:?}; the named ones are {names:?}"
             );
         }
+        Ok(())
+    }
 
+    fn apply(&self, module: &mut Module) -> Result<()> {
+        let (graph, limits) = (&mut module.model.graph, &mut module.limits);
+        limits.default_loop_trips = self.default_loop_trips.or(limits.default_loop_trips);
+        limits.most_loop_trips = self.most_loop_trips.or(limits.most_loop_trips);
+
+        let inputs = graph.inputs().to_vec();
         let mut changed = false;
         for (index, input) in inputs.iter().enumerate() {
             let fact = self.input_fact(&input.name, graph.fact(input.value), limits)?;
@@ -173,6 +238,10 @@ impl ParseOptions {
         }
         Ok(fact)
     }
+}
+
+fn in_file(path: Option<&Path>) -> impl Fn(crate::Error) -> crate::Error {
+    move |error| path.into_iter().fold(error, |error, path| error.note(format!("in {}", path.display())))
 }
 
 fn decode(bytes: Bytes, path: Option<&Path>) -> Result<ModelProto> {

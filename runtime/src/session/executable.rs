@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use sardonyx_ir::{Graph, Symbol, ensure, error};
-use sardonyx_kernels_cpu::{CpuBackend, ThreadPool};
+use sardonyx_kernels_cpu::{CpuBackend, Record, Store, ThreadPool};
 
 use super::lock;
 use crate::execute::{Context, Values, Workspace};
@@ -18,6 +18,8 @@ pub(super) struct Engine {
     pub(super) options: Options,
     pub(super) device: Device,
     pub(super) cpu: CpuBackend,
+    /// The packed weights of all the plans.
+    pub(super) store: Store,
     /// The threads for steps that run at once.
     pub(super) branches: Option<ThreadPool>,
 }
@@ -31,10 +33,25 @@ impl Engine {
         Ok(Self {
             device: options.target.probe()?,
             cpu: CpuBackend::new(options.threads)?,
+            store: Store::default(),
             branches: branches
                 .map_err(|cause| error!(Options, "cannot start the inter-operator threads: {cause}"))?,
             options: options.clone(),
         })
+    }
+
+    /// All that decides the optimized graph, and what is packed in which order.
+    pub(super) fn fingerprint(&self) -> String {
+        let (version, build) = (env!("CARGO_PKG_VERSION"), env!("SARDONYX_BUILD"));
+        let (target, cpu, level) = (self.device.target, self.cpu.fingerprint(), self.options.level);
+        let order = if self.options.parallel { "parallel" } else { "sequential" };
+        format!("sardonyx {version} ({build}) on {target} ({cpu}), level {level}, {order}")
+    }
+
+    pub(super) fn optimize(&self, graph: &mut Graph) -> Result<()> {
+        let mut passes = optimizer::Options::default();
+        passes.level = self.options.level;
+        optimizer::compile(graph, &passes, &self.cpu, &self.cpu).map(drop)
     }
 }
 
@@ -54,25 +71,25 @@ pub(super) struct Request {
 }
 
 impl Executable {
-    pub(super) fn compile(mut graph: Graph, engine: &Engine) -> Result<Self> {
-        let (start, nodes) = (Instant::now(), graph.node_count());
-        let mut passes = optimizer::Options::default();
-        passes.level = engine.options.level;
-        optimizer::compile(&mut graph, &passes, &engine.cpu, &engine.cpu)?;
-        let optimized = start.elapsed();
-        let plan = Plan::build(graph, &engine.cpu, &engine.options)?;
-        let (steps, packed) = (plan.steps.len(), start.elapsed() - optimized);
+    /// Plans an optimized graph. [`Store::open`] says what the records are.
+    pub(super) fn build(
+        graph: Graph,
+        engine: &Engine,
+        replay: Option<Vec<Record>>,
+    ) -> Result<(Self, Option<Vec<Record>>)> {
+        let (start, is_cached) = (Instant::now(), replay.is_some());
+        let (plan, records) = engine.store.open(replay, || Plan::build(graph, &engine.cpu, &engine.options));
+        let (plan, elapsed) = (plan?, start.elapsed());
         log!(
             engine.options,
             INFO,
-            nodes,
-            steps,
-            ?optimized,
-            ?packed,
-            "compiled for {}",
+            steps = plan.steps.len(),
+            is_cached,
+            ?elapsed,
+            "planned for {}",
             engine.device.target
         );
-        Ok(Self { plan, idle: Mutex::default() })
+        Ok((Self { plan, idle: Mutex::default() }, records))
     }
 
     /// Makes a workspace whose buffers fit the preferred lengths, if there are any.

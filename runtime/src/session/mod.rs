@@ -1,5 +1,6 @@
 //! A program that is ready to run.
 
+mod cache;
 mod executable;
 mod queue;
 mod run;
@@ -11,6 +12,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub(crate) use cache::add_cache;
 pub use queue::{Pending, Queue};
 use sardonyx_ir::{ensure, error};
 pub use state::State;
@@ -21,7 +23,7 @@ use self::statistics::Recorder;
 use self::variants::Variants;
 use crate::port::signature;
 use crate::program::Limits;
-use crate::{Model, Module, Options, Port, Program, Result, Target};
+use crate::{Model, Module, Options, ParseOptions, Port, Program, Result, Target};
 
 /// A compiled program, at one of its entry points.
 ///
@@ -37,6 +39,7 @@ struct Shared {
     entries: Vec<Entry>,
     tag: Option<String>,
     path: Option<PathBuf>,
+    is_from_cache: bool,
     queue: Queue,
 }
 
@@ -59,10 +62,21 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Entry {
     fn compile(module: Module, engine: &Engine) -> Result<Self> {
-        let (inputs, outputs) = (module.parameters(), module.outputs());
+        let ports = [module.parameters(), module.outputs()];
         let Module { name, mut model, limits, .. } = module;
-        ensure!(!outputs.is_empty(), Model, "{name:?} has no outputs");
         let variants = Variants::compile(std::mem::take(&mut model.graph), engine)?;
+        Self::new(name, ports, model, limits, variants, engine)
+    }
+
+    fn new(
+        name: String,
+        [inputs, outputs]: [Vec<Port>; 2],
+        model: Model,
+        limits: Limits,
+        variants: Variants,
+        engine: &Engine,
+    ) -> Result<Self> {
+        ensure!(!outputs.is_empty(), Model, "{name:?} has no outputs");
         if engine.options.arena {
             variants.usual.prepare(&limits)?;
         }
@@ -79,9 +93,9 @@ impl Entry {
 }
 
 impl Session {
-    /// Reads and compiles a model file with the default options.
+    /// Reads and compiles a model file with the default options. See [`ParseOptions::load`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(Program::open(path)?, &Options::new())
+        ParseOptions::new().load(path, &Options::new())
     }
 
     /// Compiles every entry point of a [`Program`], or a [`Model`], and selects the default one.
@@ -93,7 +107,20 @@ impl Session {
         let engine = Engine::new(options)?;
         let entries = modules.into_iter().filter(|module| module.is_entry_point);
         let entries = entries.map(|module| Entry::compile(module, &engine)).collect::<Result<_>>()?;
-        Ok(Self { shared: Arc::new(Shared { engine, entries, tag, path, queue: Queue::new() }), selected: 0 })
+        Ok(Self::of(engine, entries, tag, path, false))
+    }
+
+    fn of(
+        engine: Engine,
+        entries: Vec<Entry>,
+        tag: Option<String>,
+        path: Option<PathBuf>,
+        is_from_cache: bool,
+    ) -> Self {
+        Self {
+            shared: Arc::new(Shared { engine, entries, tag, path, is_from_cache, queue: Queue::new() }),
+            selected: 0,
+        }
     }
 
     fn entry(&self) -> &Entry {
@@ -148,6 +175,11 @@ impl Session {
     /// The file that the program was read from.
     pub fn model_path(&self) -> Option<&Path> {
         self.shared.path.as_deref()
+    }
+
+    /// Whether it was mapped from the cache of an `.sdx` file, and so was neither optimized nor packed.
+    pub fn is_from_cache(&self) -> bool {
+        self.shared.is_from_cache
     }
 
     /// The program's [tag](Program::tag).

@@ -11,6 +11,8 @@ use crate::{Feed, Outputs, Result, RunOptions, Value};
 ///
 /// The first run gives those inputs itself, and a later one may too. A run that fails leaves the state as it was. A clone
 /// goes on from the same point, on its own.
+///
+/// An `f32` key/value cache that an attention operator extends grows in place, so a step does not copy it.
 #[derive(Clone, Debug)]
 pub struct State {
     session: Session,
@@ -84,10 +86,10 @@ impl State {
             Request { outputs: Some(wanted), ..Request::default() },
             options,
         )?;
-        self.links
-            .iter_mut()
-            .zip(outputs.values.drain(returned..))
-            .for_each(|(link, (_, value))| link.value = Some(value));
+        for (link, (_, value)) in self.links.iter_mut().zip(outputs.values.drain(returned..)) {
+            link.value =
+                Some(if let Value::Tensor(tensor) = value { tensor.growable().into() } else { value });
+        }
         Ok(outputs)
     }
 

@@ -69,7 +69,7 @@ impl fmt::Display for Instrumentation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Memory {
-    /// The weights that kernels have packed. Other weights are read from the model's file.
+    /// The matrices and filters that kernels have packed, equal ones counted once.
     pub packed_weights: usize,
     /// The buffers for intermediate results and outputs, apart from those of runs in progress.
     pub buffers: usize,
@@ -142,7 +142,7 @@ impl Session {
         let mut host = System::new();
         host.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
         Memory {
-            packed_weights: self.executables().map(|executable| executable.plan.packed_bytes()).sum(),
+            packed_weights: self.shared.engine.store.bytes(),
             buffers: self.executables().map(|executable| executable.buffer_bytes()).sum(),
             host_total: host.total_memory(),
             host_available: host.available_memory(),

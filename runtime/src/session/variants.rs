@@ -25,8 +25,8 @@ pub(super) struct Exceptions {
 }
 
 impl Exceptions {
-    /// Compiles a graph under the assumptions that remain.
-    fn compile(&self, mut graph: Graph, engine: &Engine) -> Result<Arc<Executable>> {
+    /// Optimizes a graph under the assumptions that remain.
+    fn optimize(&self, mut graph: Graph, engine: &Engine) -> Result<Graph> {
         let declared_inputs = graph.inputs().len();
         graph.freeze_inputs(|input| input.default.clone().filter(|_| !self.overridden.contains(&input.name)));
         if self.names_disagree {
@@ -35,9 +35,21 @@ impl Exceptions {
         if self.names_disagree || graph.inputs().len() < declared_inputs {
             graph.infer_all()?;
         }
-        Executable::compile(graph, engine).map(Arc::new)
+        engine.optimize(&mut graph).map(|()| graph)
+    }
+
+    fn compile(&self, graph: Graph, engine: &Engine) -> Result<Executable> {
+        Ok(Executable::build(self.optimize(graph, engine)?, engine, None)?.0)
     }
 }
+
+/// The optimized graph of the usual plan.
+pub(super) fn usual_graph(graph: Graph, engine: &Engine) -> Result<Graph> {
+    Exceptions::default().optimize(graph, engine)
+}
+
+/// Gives the graph as it was loaded. Its weights stay in the model's file.
+type Source = Box<dyn Fn() -> Result<Graph> + Send + Sync>;
 
 fn forget_dimension_names(graph: &mut Graph) {
     for index in 0..graph.inputs().len() {
@@ -66,14 +78,19 @@ pub(super) struct Variants {
     pub(super) usual: Arc<Executable>,
     /// Least recently used first.
     unusual: Mutex<Vec<(Exceptions, Arc<Executable>)>>,
-    /// The graph as it was loaded, if it can be needed again. Its weights stay in the model's file.
-    source: Option<Graph>,
+    /// Absent if it cannot be needed.
+    source: Option<Source>,
 }
 
 impl Variants {
     pub(super) fn compile(graph: Graph, engine: &Engine) -> Result<Self> {
         let source = admits_exceptions(&graph).then(|| detached(&graph));
-        Ok(Self { usual: Exceptions::default().compile(graph, engine)?, unusual: Mutex::default(), source })
+        let source = source.map(|graph| Box::new(move || Ok(detached(&graph))) as Source);
+        Ok(Self::new(Exceptions::default().compile(graph, engine)?, source))
+    }
+
+    pub(super) fn new(usual: Executable, source: Option<Source>) -> Self {
+        Self { usual: Arc::new(usual), unusual: Mutex::default(), source }
     }
 
     /// The plan that allows these exceptions.
@@ -91,7 +108,7 @@ impl Variants {
                     ?exceptions,
                     "these inputs need another plan, which is being compiled"
                 );
-                exceptions.compile(detached(source), engine)?
+                Arc::new(exceptions.compile(source()?, engine)?)
             }
         };
         if unusual.len() == MOST_UNUSUAL_PLANS {

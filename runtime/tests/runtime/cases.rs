@@ -17,12 +17,19 @@ use std::fs;
 use std::path::Path;
 
 use sardonyx::ir::Graph;
-use sardonyx::{Level, Result, Session, Tensor, Value};
+use sardonyx::{Level, Model, Options, ParseOptions, Program, Result, SaveOptions, Session, Tensor, Value};
 
 use crate::compile;
 
 const KEYWORDS: [&str; 4] = ["run", "gives", "about", "fails"];
 const TOLERANCE: f64 = 1e-5;
+
+type Compile = fn(&str) -> Result<Session>;
+const WAYS: [(&str, Compile); 3] = [
+    ("unoptimized", |text| compile(text, Level::None)),
+    ("optimized", |text| compile(text, Level::All)),
+    ("saved and loaded", from_cache),
+];
 
 #[test]
 fn cases() {
@@ -33,10 +40,9 @@ fn cases() {
         for case in format!("\n{}", fs::read_to_string(entry.path()).unwrap()).split("\n== ").skip(1) {
             let (title, body) = case.split_once('\n').unwrap();
             let label = format!("{}: {title}", entry.file_name().display());
-            for level in [Level::None, Level::All].into_iter().filter(|_| label.contains(&filter)) {
+            for (way, compile) in WAYS.into_iter().filter(|_| label.contains(&filter)) {
                 count += 1;
-                failures
-                    .extend(check(body, level).err().map(|why| format!("{label} (level {level}): {why}")));
+                failures.extend(check(body, compile).err().map(|why| format!("{label} ({way}): {why}")));
             }
         }
     }
@@ -44,7 +50,17 @@ fn cases() {
     assert!(failures.is_empty(), "{} of {count} failed:\n{}", failures.len(), failures.join("\n"));
 }
 
-fn check(case: &str, level: Level) -> Result<(), String> {
+/// Checks on the way that the portable part is the program.
+fn from_cache(text: &str) -> Result<Session> {
+    let (program, options) = (Program::from(Model::new(Graph::parse(text)?)), Options::new().threads(2));
+    let bytes = program.to_bytes(&SaveOptions::new().compiled_for(&options))?;
+    assert_eq!(ParseOptions::new().parse(bytes.clone()).unwrap().to_string(), program.to_string());
+    let session = ParseOptions::new().load_bytes(bytes, &options)?;
+    assert!(session.is_from_cache(), "{text}");
+    Ok(session)
+}
+
+fn check(case: &str, compile: Compile) -> Result<(), String> {
     let mut sections = vec![("graph", String::new())];
     for line in case.lines().filter(|line| !line.starts_with('#')) {
         match line.split_once(' ').filter(|(word, _)| KEYWORDS.contains(word)) {
@@ -55,7 +71,7 @@ fn check(case: &str, level: Level) -> Result<(), String> {
     if sections.last().is_some_and(|(word, _)| matches!(*word, "graph" | "run")) {
         return Err("the case ends without an expectation".into());
     }
-    let (session, mut inputs) = (compile(&sections[0].1, level), Vec::new());
+    let (session, mut inputs) = (compile(&sections[0].1), Vec::new());
     for (word, text) in &sections[1..] {
         let outcome = || session.as_ref().map_err(Clone::clone).and_then(|session| run(session, &inputs));
         match *word {

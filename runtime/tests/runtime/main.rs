@@ -2,6 +2,8 @@
 
 mod builder;
 mod cases;
+mod custom;
+mod files;
 mod generated;
 mod maps;
 mod movement;
@@ -9,6 +11,7 @@ mod parsing;
 mod random;
 mod running;
 mod session;
+mod sharing;
 
 use sardonyx::ir::Graph;
 use sardonyx::{Level, Model, Options, Result, Session};

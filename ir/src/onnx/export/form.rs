@@ -20,6 +20,7 @@ impl<'a> Form<'a> {
     /// The node at an opset of its domain, or the reason why that cannot hold it.
     pub(super) fn at(node: NodeRef<'a>, target: &Target<'_>, opset: i64) -> Result<Self> {
         let kind = node.op.kind();
+        ensure!(kind != OpKind::Custom, "custom operators are saved only in .sdx files");
         ensure!(
             kind.signature().domain != domain::LOWERED,
             "it is made for a back end, and has no form in ONNX"

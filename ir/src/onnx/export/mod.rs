@@ -13,7 +13,7 @@ mod write;
 
 use std::collections::BTreeMap;
 
-use sardonyx_onnx_proto::{IR_VERSION, ModelProto, OperatorSetIdProto, StringStringEntryProto};
+use sardonyx_onnx_proto::{IR_VERSION, ModelProto, OperatorSetIdProto};
 
 use self::form::Form;
 use super::schema;
@@ -109,19 +109,8 @@ pub(crate) fn export(model: &Model, opset: Option<i64>) -> Result<ModelProto> {
     let import = |(domain, version): (&str, i64)| OperatorSetIdProto { domain: domain.into(), version };
     Ok(ModelProto {
         ir_version,
-        producer_name: model.producer_name.clone(),
-        producer_version: model.producer_version.clone(),
-        domain: model.domain.clone(),
-        model_version: model.model_version,
-        doc_string: model.doc_string.clone(),
         graph: Some(graph),
         opset_import: opsets.into_iter().map(import).collect(),
-        metadata_props: model
-            .metadata
-            .iter()
-            .cloned()
-            .map(|(key, value)| StringStringEntryProto { key, value })
-            .collect(),
-        ..ModelProto::default()
+        ..model.header()
     })
 }

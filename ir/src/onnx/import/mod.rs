@@ -16,14 +16,15 @@ use super::order::sorted;
 use super::survey::Functions;
 use super::tensor::{decode_sparse, decode_tensor, sparse_name};
 use super::types::decode_fact;
+use crate::ops::CustomOperators;
 use crate::{Fact, Graph, Model, Result, Tensor, ValueId, ensure, error};
 
 /// From this IR version on, an initializer that is also an input is that input's default.
 const OVERRIDABLE_INITIALIZERS: i64 = 4;
 
-pub(crate) fn import(proto: &ModelProto) -> Result<Model> {
+pub(crate) fn import(proto: &ModelProto, custom: &CustomOperators) -> Result<Model> {
     let source = proto.graph.as_ref().ok_or_else(|| error!(Model, "the model has no graph"))?;
-    let functions = Functions::of(proto);
+    let functions = Functions::of(proto, custom);
     functions.survey(&source.node)?;
     let frame = Frame::main(proto, &functions);
     let mut graph = Graph::default();
@@ -47,24 +48,14 @@ pub(crate) fn import(proto: &ModelProto) -> Result<Model> {
         let newest = opsets.entry(canonical_domain(domain).to_owned()).or_insert(*version);
         *newest = *version.max(newest);
     }
-    Ok(Model {
-        graph,
-        opsets,
-        ir_version: proto.ir_version,
-        producer_name: proto.producer_name.clone(),
-        producer_version: proto.producer_version.clone(),
-        domain: proto.domain.clone(),
-        model_version: proto.model_version,
-        doc_string: proto.doc_string.clone(),
-        descriptions: GraphProto {
-            doc_string: source.doc_string.clone(),
-            metadata_props: source.metadata_props.clone(),
-            input: source.input.clone(),
-            output: source.output.clone(),
-            ..Default::default()
-        },
-        metadata: proto.metadata_props.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect(),
-    })
+    let descriptions = GraphProto {
+        doc_string: source.doc_string.clone(),
+        metadata_props: source.metadata_props.clone(),
+        input: source.input.clone(),
+        output: source.output.clone(),
+        ..Default::default()
+    };
+    Ok(Model { opsets, descriptions, ..Model::with_header(graph, proto) })
 }
 
 fn declared(info: &ValueInfoProto) -> Result<Fact> {

@@ -1,6 +1,7 @@
 //! Importing one node: a constant, an operator with its subgraphs, or a call of one of the model's functions.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sardonyx_onnx_proto::{
@@ -12,7 +13,7 @@ use crate::onnx::attribute::{constant, decode_attribute};
 use crate::onnx::order::free_names;
 use crate::onnx::survey::{Callee, Functions};
 use crate::onnx::{canonical_domain, schema};
-use crate::ops::{Attributes, Draft, Operands, domain};
+use crate::ops::{Attributes, Custom, CustomOperator, Draft, Operands, domain};
 use crate::{Fact, Graph, Op, OpKind, Origin, Result, ValueId, bail, ensure, error};
 
 /// Files before this IR version list no opsets.
@@ -90,6 +91,7 @@ impl<'a> Scope<'a, '_> {
                 self.draft(kind, node, inputs).map_err(blame)?.finish(origin)?
             }
             Some(Callee::Function(function)) => self.call(function, node, &name, &inputs).map_err(blame)?,
+            Some(Callee::Custom(definition)) => self.custom(definition, node, &name, &inputs)?,
             None => return Err(blame(error!(Unsupported, "the operator is not supported"))),
         };
         if let Some(extra) = node.output.iter().skip(outputs.len()).find(|name| !name.is_empty()) {
@@ -100,6 +102,25 @@ impl<'a> Scope<'a, '_> {
             )));
         }
         node.output.iter().zip(outputs).try_for_each(|(name, value)| self.define(name, value)).map_err(blame)
+    }
+
+    fn custom(
+        &mut self,
+        definition: &Arc<dyn CustomOperator>,
+        node: &'a NodeProto,
+        name: &str,
+        inputs: &[Option<ValueId>],
+    ) -> Result<Vec<ValueId>> {
+        let origin = Origin { operator: OpKind::Custom.name(), name: name.into() };
+        let (attributes, graphs) = self.split_attributes(node).map_err(|error| origin.blame(error))?;
+        if !graphs.is_empty() {
+            return Err(origin.blame(error!(Unsupported, "a custom operator cannot take a subgraph")));
+        }
+        self.graph.set_origin(Some(origin));
+        let call = Custom { definition: definition.clone(), attributes };
+        let id = self.graph.add(call, inputs.iter().copied(), node.output.len());
+        self.graph.set_origin(None);
+        Ok(self.graph.node(id?).outputs.to_vec())
     }
 
     fn split_attributes(&self, node: &'a NodeProto) -> Result<(Attributes, Subgraphs<'a>)> {

@@ -24,7 +24,7 @@ pub struct OutOfMemory {
     pub(crate) bytes: usize,
 }
 
-/// Bytes that start as zero, aligned to a cache line.
+/// Bytes aligned to a cache line.
 pub(crate) struct Buffer {
     owner: Owner,
     start: *mut u8,
@@ -32,11 +32,17 @@ pub(crate) struct Buffer {
 }
 
 enum Owner {
-    Heap { _bytes: Vec<u8> },
+    Heap {
+        _bytes: Vec<u8>,
+    },
     Region(Arc<MmapRaw>),
+    /// Never written to.
+    Foreign {
+        _bytes: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    },
 }
 
-// SAFETY: a buffer owns its bytes, like a `Vec`, and a shared one gives only a raw pointer to them.
+// SAFETY: a buffer owns its bytes, like a `Vec`, and they are written only while a matrix is packed.
 unsafe impl Send for Buffer {}
 // SAFETY: as above.
 unsafe impl Sync for Buffer {}
@@ -63,11 +69,29 @@ impl Buffer {
         Ok(Self { start: region.as_mut_ptr().wrapping_add(offset), owner: Owner::Region(region), len })
     }
 
+    /// The bytes of `owner`, or a copy if they are not aligned.
+    pub(super) fn over(owner: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Result<Self, OutOfMemory> {
+        let bytes = (*owner).as_ref();
+        let (start, len) = (bytes.as_ptr().cast_mut(), bytes.len());
+        if start.addr().is_multiple_of(CACHE_LINE) {
+            return Ok(Self { owner: Owner::Foreign { _bytes: owner }, start, len });
+        }
+        let mut copy = Self::zeroed(len)?;
+        copy.bytes_mut().copy_from_slice(bytes);
+        Ok(copy)
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        // SAFETY: the owner keeps these bytes, which are initialized. Nothing asks for them while they are packed.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+    }
+
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.start
     }
 
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        assert!(!matches!(self.owner, Owner::Foreign { .. }), "these bytes are read-only");
         // SAFETY: the buffer owns these bytes, which are initialized.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }

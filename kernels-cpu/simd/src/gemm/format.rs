@@ -20,7 +20,7 @@ const REBIAS_TO_F16: f32 = f32::from_bits((127 - 112) << 23);
 
 impl Format {
     /// In order of discriminant, which is also the order of preference for storage.
-    pub(crate) const ALL: [Self; 3] = [Self::Bf16, Self::F16, Self::F32];
+    pub const ALL: [Self; 3] = [Self::Bf16, Self::F16, Self::F32];
 
     /// The bytes in one value.
     #[inline(always)]

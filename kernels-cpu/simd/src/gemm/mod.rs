@@ -27,6 +27,7 @@ pub(crate) mod plan;
 pub(crate) mod prefetch;
 pub(crate) mod product;
 pub(crate) mod sink;
+mod store;
 
 pub use arena::OutOfMemory;
 pub use blockwise::{BlockwiseMatrix, BlockwiseSource, blockwise_gemm, rounded_gemm};
@@ -36,6 +37,7 @@ pub use packed::PackedMatrix;
 use plan::{Plan, Sizes};
 use product::{Product, Right};
 use sink::Sink;
+pub use store::{PackedBytes, Record, Store};
 
 use crate::Cpu;
 

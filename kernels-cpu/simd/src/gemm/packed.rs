@@ -1,10 +1,12 @@
 //! Constant right-hand matrices, packed once.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::arena::{Buffer, OutOfMemory};
 use super::panels::{Panels, Piece};
+use super::store::{self, PackedBytes, Record};
 use super::{Format, MatrixBytes};
 use crate::{Cpu, Isa};
 
@@ -18,7 +20,7 @@ const CHUNK: usize = 256;
 /// Weights that are all exactly bfloat16 or half-precision values are kept in that format. Results have the
 /// same bits as with `f32` storage.
 pub struct PackedMatrix {
-    buffer: Buffer,
+    buffer: Arc<Buffer>,
     isa: Isa,
     format: Format,
     shape: [usize; 2],
@@ -73,8 +75,29 @@ impl PackedMatrix {
         count: usize,
         shape: [usize; 2],
     ) -> Result<Self, OutOfMemory> {
-        let values = Panels::layout(isa, format, shape[0], shape[1]).len().saturating_mul(count);
-        Ok(Self { buffer: Buffer::zeroed(values.saturating_mul(format.size()))?, isa, format, shape })
+        Ok(Self { buffer: Buffer::zeroed(byte_len(isa, format, count, shape))?.into(), isa, format, shape })
+    }
+
+    /// What `pack` makes of `pieces`, in one of `formats`, by way of the open [`Store`](super::Store).
+    pub(crate) fn stored(
+        isa: Isa,
+        formats: &[Format],
+        (count, shape): (usize, [usize; 2]),
+        pieces: &[Piece],
+        pack: &dyn Fn() -> Result<Self, OutOfMemory>,
+    ) -> Result<Self, OutOfMemory> {
+        let sources: Vec<_> = pieces.iter().map(|piece| piece.source.bytes.as_ptr().addr()).collect();
+        let all = [count, shape[0], shape[1]];
+        let fits = |record: &Record| {
+            (record.shape, record.bytes.0.len()) == (all, byte_len(isa, record.format, count, shape))
+                && formats.contains(&record.format)
+                && sources.starts_with(&record.sources)
+        };
+        let (bytes, format) = match store::replayed(fits) {
+            Some(record) => (record.bytes, record.format),
+            None => pack().map(|packed| (PackedBytes(packed.buffer), packed.format))?,
+        };
+        Ok(Self { buffer: store::keep(Record { bytes, format, shape: all, sources }).0, isa, format, shape })
     }
 
     /// `count` matrices of one shape, made of pieces that lie within them and do not overlap.
@@ -84,6 +107,12 @@ impl PackedMatrix {
         shape: [usize; 2],
         pieces: &[Piece],
     ) -> Result<Self, OutOfMemory> {
+        Self::stored(cpu.isa, &Format::ALL, (count, shape), pieces, &|| {
+            Self::narrowest(cpu, count, shape, pieces)
+        })
+    }
+
+    fn narrowest(cpu: &Cpu, count: usize, shape: [usize; 2], pieces: &[Piece]) -> Result<Self, OutOfMemory> {
         let worth_narrowing = shape[0].saturating_mul(shape[1]) >= MIN_NARROWED_VALUES;
         for format in [Format::Bf16, Format::F16] {
             if worth_narrowing && pieces.iter().all(|piece| samples_fit(&piece.source, format)) {
@@ -93,7 +122,7 @@ impl PackedMatrix {
                 }
             }
         }
-        Self::from_words(cpu, count, shape, pieces)
+        Self::wide(cpu, count, shape, pieces)
     }
 
     /// Like [`from_pieces`](Self::from_pieces), in `F32`. Sources in that format may hold any 32 bits.
@@ -103,14 +132,20 @@ impl PackedMatrix {
         shape: [usize; 2],
         pieces: &[Piece],
     ) -> Result<Self, OutOfMemory> {
+        Self::stored(cpu.isa, &[Format::F32], (count, shape), pieces, &|| {
+            Self::wide(cpu, count, shape, pieces)
+        })
+    }
+
+    fn wide(cpu: &Cpu, count: usize, shape: [usize; 2], pieces: &[Piece]) -> Result<Self, OutOfMemory> {
         let packed = Self::zeroed(cpu.isa, Format::F32, count, shape)?;
         packed.fill(cpu, pieces);
         Ok(packed)
     }
 
-    /// All values of matrices that are stored as `f32`.
+    /// All values of matrices that are new, and stored as `f32`.
     pub(crate) fn values_mut(&mut self) -> &mut [f32] {
-        bytemuck::cast_slice_mut(self.buffer.bytes_mut())
+        bytemuck::cast_slice_mut(Arc::get_mut(&mut self.buffer).expect("the matrix is new").bytes_mut())
     }
 
     /// One of the matrices; panics if they were packed for another instruction set.
@@ -143,6 +178,10 @@ impl PackedMatrix {
         });
         exact.into_inner()
     }
+}
+
+fn byte_len(isa: Isa, format: Format, count: usize, [rows, columns]: [usize; 2]) -> usize {
+    Panels::layout(isa, format, rows, columns).len().saturating_mul(count).saturating_mul(format.size())
 }
 
 /// A look at a few values, which spares ordinary `f32` weights an attempt at narrowing.

@@ -151,3 +151,8 @@ impl IntegerWeights {
         });
     }
 }
+
+/// Whether products are of bytes as they are, which are packed in another order than those that are widened.
+pub(crate) fn multiplies_bytes(isa: crate::Isa) -> bool {
+    microkernel::Arithmetic::of(isa) != microkernel::Arithmetic::Pairs
+}

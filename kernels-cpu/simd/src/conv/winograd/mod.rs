@@ -37,6 +37,13 @@ pub(super) struct Winograd {
 impl Winograd {
     /// `filters` has a column for each output channel, which runs through the taps for each input channel.
     pub(super) fn new(cpu: &Cpu, scheme: Scheme, filters: MatrixBytes) -> Result<Self, OutOfMemory> {
+        let shape = [filters.layout.rows / (scheme.taps(0) * scheme.taps(1)), filters.layout.columns];
+        let (size, pack) = ((scheme.point_count(), shape), || Self::transform(cpu, scheme, filters));
+        let weights = PackedMatrix::stored(cpu.isa, &[Format::F32], size, &[Piece::whole(filters)], &pack)?;
+        Ok(Self { scheme, weights })
+    }
+
+    fn transform(cpu: &Cpu, scheme: Scheme, filters: MatrixBytes) -> Result<PackedMatrix, OutOfMemory> {
         let (isa, [down, across]) = (cpu.isa, scheme.points);
         let (points, [height, width]) = (scheme.point_count(), [scheme.taps(0), scheme.taps(1)]);
         let taps = height * width;
@@ -79,7 +86,7 @@ impl Winograd {
                 unsafe { product.run(0..points, 0..len, None) };
             });
         });
-        Ok(Self { scheme, weights })
+        Ok(weights)
     }
 
     /// # Safety

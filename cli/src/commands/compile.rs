@@ -1,0 +1,62 @@
+//! `sardonyx compile`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use sardonyx::{Program, SaveOptions};
+
+use crate::engine::Compiler;
+use crate::table::scaled;
+
+#[derive(clap::Args)]
+pub(crate) struct Compile {
+    /// ONNX or .sdx files. Each of several becomes an entry point, named after its file or as in NAME=FILE
+    #[arg(required = true, value_name = "MODEL")]
+    models: Vec<PathBuf>,
+    /// The file to write
+    #[arg(short, long, value_name = "OUT.sdx")]
+    output: PathBuf,
+    /// A label that can be checked when the file is loaded
+    #[arg(long)]
+    tag: Option<String>,
+    /// Leave out the cache
+    #[arg(long, conflicts_with_all = ["threads", "opt_level", "device"])]
+    portable: bool,
+    /// Write the file as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    compiler: Compiler,
+}
+
+impl Compile {
+    pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
+        let mut program = self.open(&self.models[0])?;
+        for model in &self.models[1..] {
+            let other = self.open(model)?;
+            for name in other.entry_points() {
+                let added = program.add_entry_point(name, other.module(name)?.clone());
+                added.with_context(|| format!("cannot add {}; name it as in NAME=FILE", model.display()))?;
+            }
+        }
+        self.tag.iter().for_each(|tag| program.set_tag(tag));
+        let options = SaveOptions::new().json(self.json);
+        let options = if self.portable { options } else { options.compiled_for(&self.compiler.options()) };
+        program.save(&self.output, &options)?;
+        let (size, names) = (scaled(self.output.metadata()?.len(), "B"), program.entry_points().join(", "));
+        Ok(writeln!(out, "wrote {} ({size}) with entry points {names}", self.output.display())?)
+    }
+
+    fn open(&self, model: &Path) -> Result<Program> {
+        let named = model.to_str().and_then(|text| text.split_once('=')).filter(|_| !model.exists());
+        let mut program = Program::open(named.map_or(model, |(_, path)| Path::new(path)))?;
+        let main = program.main().name().to_owned();
+        if let Some((name, _)) = named {
+            program.rename(&main, name)?;
+        } else if self.models.len() > 1 && main == Program::MAIN {
+            program.rename(&main, &model.file_stem().unwrap_or_default().to_string_lossy())?;
+        }
+        Ok(program)
+    }
+}
