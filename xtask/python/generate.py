@@ -1,4 +1,4 @@
-"""Generates text greedily with the example `generate` and with ONNX Runtime, and compares tokens and step times."""
+"""Compares the greedy tokens and the step time of the example `generate` with those of ONNX Runtime."""
 
 import argparse
 import json
