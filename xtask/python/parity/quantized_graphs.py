@@ -44,7 +44,12 @@ class Graph:
         return self.add("DequantizeLinear", values, *given, axis=axis)
 
     def case(self, name: str, atol: float = 1e-4) -> Case:
-        return Case(name, model_of(self.nodes, self.inputs, self.nodes[-1].output, self.weights), self.inputs, atol=atol)
+        return Case(
+            name,
+            model_of(self.nodes, self.inputs, self.nodes[-1].output, self.weights),
+            self.inputs,
+            atol=atol,
+        )
 
     def quantized(self, rng: Rng, name: str, dtype: str, size: float) -> Case:
         self.add("QuantizeLinear", self.nodes[-1].output[0], *parameters(rng, dtype, size))
@@ -52,6 +57,10 @@ class Graph:
 
 
 def integer(rng: Rng) -> Iterator[Case]:
+    pools: dict[str, dict[str, Any]] = {
+        "MaxPool": {"dilations": [1, 2]},
+        "AveragePool": {"count_include_pad": 1},
+    }
     wide = {"wide_groups": ((1, 10, 7, 7), (36, 5, 3, 3), {"group": 2, "pads": [1, 1, 1, 1]})}
     for (name, (image, filters, attributes)), dtype in product((WINDOWS | wide).items(), BYTES):
         graph = Graph()
@@ -66,9 +75,14 @@ def integer(rng: Rng) -> Iterator[Case]:
         graph = Graph()
         graph.add("Relu", graph.add("Add", graph.real(rng, left, 9, 333), graph.real(rng, right, 9, 333)))
         yield graph.quantized(rng, f"add_{left}_{right}", right, 0.02)
-        for operator, extra in [("MaxPool", {"dilations": [1, 2]}), ("AveragePool", {"count_include_pad": 1})]:
+        for operator, extra in pools.items():
             graph = Graph()
-            window: dict[str, Any] = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 1, 1], "ceil_mode": 1}
+            window: dict[str, Any] = {
+                "kernel_shape": [3, 2],
+                "strides": [2, 1],
+                "pads": [1, 0, 1, 1],
+                "ceil_mode": 1,
+            }
             graph.add(operator, graph.real(rng, left, 2, 21, 8, 9), **window, **extra)
             yield graph.quantized(rng, f"{operator}_{left}_{right}", right, 0.01)
 
@@ -83,7 +97,9 @@ def weight_only(rng: Rng) -> Iterator[Case]:
         axis, name = 1 - columns if block else columns, f"{element}_{block}_{columns}"
         graph = Graph()
         matrix = graph.add("DequantizeLinear", *given, axis=axis, block_size=block)
-        graph.add("Gemm", noise(rng, 1 + 8 * columns, 100), matrix, Weight(noise(rng, 37)), transB=1 - columns)
+        graph.add(
+            "Gemm", noise(rng, 1 + 8 * columns, 100), matrix, Weight(noise(rng, 37)), transB=1 - columns
+        )
         yield graph.case(f"weights_{name}")
         graph = Graph()
         table = graph.add("DequantizeLinear", *given, axis=axis, block_size=block)
