@@ -1,6 +1,6 @@
 //! Convolutions and matrix products with constant weights, and changing those.
 
-use sardonyx_ir::{bail, ensure};
+use sardonyx_ir::{Origin, bail, ensure};
 
 use super::Affine;
 use crate::prelude::*;
@@ -8,6 +8,7 @@ use crate::prelude::*;
 /// A node's operator, weights and bias, as they are being rewritten.
 pub(super) struct Linear {
     op: Op,
+    origin: Origin,
     weights: Tensor,
     /// One number for each channel of the result.
     bias: Option<Vec<f64>>,
@@ -40,7 +41,7 @@ impl Linear {
             Some(numbers.iter().cycle().take(channels).map(|number| number * bias_factor).collect())
         };
         let bias = if node.input(2).is_some() { Some(per_channel(node.constant(2)?)?) } else { None };
-        Some(Self { op, weights, bias, source: node.input(1), channels })
+        Some(Self { op, origin: node.origin.clone(), weights, bias, source: node.input(1), channels })
     }
 
     pub(super) fn is_matmul(&self) -> bool {
@@ -125,7 +126,13 @@ impl Linear {
         let bias = self.bias.map(|bias| finite(self.weights.dtype(), &[self.channels], &bias));
         let bias = found.check(bias.transpose())?.map(|bias| found.constant(bias));
         let weights = self.source.unwrap_or_else(|| found.constant(self.weights));
-        found.replace(self.op, [Some(found[x]), Some(weights), bias])
+        let operands = [Some(found[x]), Some(weights), bias];
+        // Users know the result by the layer's name, not by that of what was folded into it.
+        let result = found.build(|graph| {
+            graph.set_origin(Some(self.origin));
+            graph.apply(self.op, operands)
+        })?;
+        found.replace_by(result)
     }
 }
 
