@@ -7,6 +7,8 @@ use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 use sardonyx::{Level, Options, ParseOptions, Program, RunOptions, Session, Target};
 
+use crate::precision::Precision;
+
 #[derive(clap::Args)]
 pub(crate) struct Engine {
     /// An ONNX or .sdx file
@@ -17,6 +19,9 @@ pub(crate) struct Engine {
     /// Refuse a file that does not have this tag
     #[arg(long)]
     tag: Option<String>,
+    /// The arithmetic of float products; only f32 is built
+    #[arg(long, value_name = "TYPE", default_value = "f32")]
+    precision: Precision,
     #[command(flatten)]
     compiler: Compiler,
 }
@@ -54,6 +59,7 @@ impl Engine {
 
     pub(crate) fn open(&self) -> Result<Session> {
         let session = self.parse_options().load(&self.model, &self.compiler.options())?;
+        self.precision.check(session.target())?;
         if self.compiler.device == Target::Auto {
             eprintln!("note: running on {}", session.target());
         }

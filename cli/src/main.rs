@@ -5,6 +5,7 @@ mod compare;
 mod engine;
 mod files;
 mod inputs;
+mod precision;
 mod table;
 
 use std::io::{self, Write};

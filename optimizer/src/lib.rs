@@ -10,6 +10,7 @@ mod lower;
 mod options;
 mod passes;
 mod pipeline;
+pub mod quantize;
 mod report;
 mod rewrite;
 

@@ -24,6 +24,7 @@ mod plan;
 mod port;
 mod profile;
 mod program;
+mod quantize;
 mod session;
 mod shape;
 mod target;

@@ -16,7 +16,7 @@ use xshell::{Shell, cmd};
 
 use crate::emulate::Emulation;
 use crate::fuzz::Fuzz;
-use crate::models::{Check, Generate, Models, Race, Selection};
+use crate::models::{Check, Generate, Models, Quantization, Race, Selection};
 use crate::python::Environment;
 
 /// The developer workflows of Sardonyx. Each sets up what it needs.
@@ -43,6 +43,8 @@ enum Task {
     Race(Race),
     /// Optimize the reference models' files, check the results and compare with onnxslim
     Slim(Models),
+    /// Measure the size, speed and error of each quantization mode
+    Quantization(Quantization),
     /// Run a generating test for long
     #[command(subcommand)]
     Fuzz(Fuzz),
@@ -70,6 +72,7 @@ impl Task {
             Self::Check(check) => check.run(sh),
             Self::Race(race) => race.run(sh),
             Self::Slim(models) => models.slim(sh),
+            Self::Quantization(parts) => parts.run(sh),
             Self::Fuzz(fuzz) => fuzz.run(sh),
             Self::Generate(generate) => generate.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),

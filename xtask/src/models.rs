@@ -118,6 +118,21 @@ impl Generate {
 }
 
 #[derive(Args)]
+pub(crate) struct Quantization {
+    /// What to measure [default: all]
+    #[arg(value_parser = ["digits", "resnet18", "minilm", "agreement", "cosine", "perplexity", "limit"])]
+    parts: Vec<String>,
+}
+
+impl Quantization {
+    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
+        let names = ["resnet18", "resnet50", "resnet50-qdq", "minilm", "smollm2", "smollm2-int4"];
+        Models { names: names.map(String::from).into(), quick: false }.build(sh)?;
+        drive(sh, Environment::Export.script(sh, "quantization")?.args(&self.parts))
+    }
+}
+
+#[derive(Args)]
 pub(crate) struct Selection {
     /// Only the tests whose names contain one of these [default: all]
     filters: Vec<String>,

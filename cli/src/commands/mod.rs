@@ -5,6 +5,7 @@ mod compile;
 mod inspect;
 mod optimize;
 mod profile;
+mod quantize;
 mod run;
 mod verify;
 
@@ -28,6 +29,8 @@ pub(crate) enum Command {
     Optimize(optimize::Optimize),
     /// Write an .sdx file, which starts without compiling
     Compile(compile::Compile),
+    /// Write a model with smaller weights and cheaper arithmetic
+    Quantize(quantize::Quantize),
     /// Check that two models give the same outputs
     Verify(verify::Verify),
 }
@@ -41,6 +44,7 @@ impl Command {
             Self::Inspect(command) => command.run(out),
             Self::Optimize(command) => command.run(out),
             Self::Compile(command) => command.run(out),
+            Self::Quantize(command) => command.run(out),
             Self::Verify(command) => command.run(out),
         }
     }

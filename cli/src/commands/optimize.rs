@@ -85,9 +85,9 @@ struct Summary {
 }
 
 #[derive(Serialize)]
-struct FileBytes {
-    before: u64,
-    after: u64,
+pub(super) struct FileBytes {
+    pub(super) before: u64,
+    pub(super) after: u64,
 }
 
 impl Optimize {
@@ -168,7 +168,7 @@ impl Interface {
 }
 
 /// The size of a model's file and of the data files that it names.
-fn stored_bytes(path: &Path) -> Result<u64> {
+pub(super) fn stored_bytes(path: &Path) -> Result<u64> {
     // Only ONNX has data files, so a file of another format stands alone.
     let data_files = ModelProto::from_bytes(map_file(path)?).map(ModelProto::data_files).unwrap_or_default();
     let files = data_files.iter().map(|name| path.with_file_name(name)).chain([path.to_owned()]);

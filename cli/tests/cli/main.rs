@@ -3,6 +3,7 @@
 mod compile;
 mod inputs;
 mod optimize;
+mod quantize;
 mod reports;
 
 use std::path::{Path, PathBuf};

@@ -3,3 +3,4 @@
 mod api;
 mod cases;
 mod compare;
+mod quantize;
