@@ -1,4 +1,4 @@
-"""Measures each quantization mode, and fails if a file is refused or an accuracy goal is missed.
+"""Measures each quantization mode, and fails if the engines disagree on a file or an accuracy goal is missed.
 
 Every error is measured on samples that calibration did not see. Run as `quantization.py [PART...]`.
 """
@@ -56,6 +56,8 @@ def run(model: Path, sample: Arrays) -> Arrays:
 def run_in_onnxruntime(model: Path | bytes, samples: Sequence[Arrays]) -> list[Arrays]:
     options = ort.SessionOptions()
     options.log_severity_level = 4
+    # Otherwise its int8 products saturate on processors without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return [dict(zip(names, session.run(names, sample), strict=True)) for sample in samples]
@@ -100,7 +102,9 @@ def table(model: Path, samples: Sequence[Arrays]) -> bool:
         onnx.checker.check_model(file, full_check=True)
         ours = error([run(file, sample) for sample in unseen])
         try:
-            theirs = f"{error(run_in_onnxruntime(file, unseen)):.4f}"
+            found = error(run_in_onnxruntime(file, unseen))
+            theirs = f"{found:.4f}"
+            passed &= max(ours, found) <= 1.5 * min(ours, found) + 0.005
         except Exception as refusal:
             theirs = "refused"
             print(one_line(str(refusal)), file=sys.stderr)
@@ -172,9 +176,7 @@ def perplexity() -> bool:
     source, theirs = measure(zoo("smollm2")), measure(zoo("smollm2-int4"))
     ours = measure(quantize(zoo("smollm2"), "int4")[0])
     calibrated = measure(quantize(zoo("smollm2"), "int4", [smollm_inputs(0, 128)])[0])
-    print(
-        f"SmolLM2 perplexity: f32 {source:.2f}, int4 {ours:.2f}, with a sample {calibrated:.2f}, peer {theirs:.2f}"
-    )
+    print(f"SmolLM2: f32 {source:.2f}, int4 {ours:.2f}, with a sample {calibrated:.2f}, peer {theirs:.2f}")
     return ours <= theirs
 
 
@@ -186,9 +188,7 @@ def limit(allowed: float = 0.1) -> bool:
         file, report = quantize(zoo("minilm"), "static", calibration, *flags)
         errors = [relative_error(run(file, x), want) for x, want in zip(unseen, expected, strict=True)]
         share = report["arithmetic_share"]
-        print(
-            f"static MiniLM {flags}: error {np.mean(errors):.3f}, at worst {max(errors):.3f}; {share:.0%} int8"
-        )
+        print(f"static MiniLM {flags}: {np.mean(errors):.3f}, at worst {max(errors):.3f}; {share:.0%} int8")
     return bool(np.mean(errors) <= allowed and share > 0.5)
 
 

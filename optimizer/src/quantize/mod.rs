@@ -163,5 +163,18 @@ impl<'a> Quantizer<'a> {
 /// Stores once what layers with the same weights were each given, and returns the size of all constants.
 fn share_weights(graph: &mut Graph) -> Result<usize> {
     let skip = crate::pass_names().filter(|&name| name != "duplicate-weights").map(str::to_owned).collect();
-    Ok(crate::optimize(graph, &crate::Options { skip, ..Level::Extended.into() }, None)?.weight_bytes.after)
+    crate::optimize(graph, &crate::Options { skip, ..Level::Extended.into() }, None)?;
+    // ONNX Runtime cannot make int8 weights unsigned if they share their zero points.
+    for_each_graph(graph, &mut |graph| {
+        for value in graph.values().collect::<Vec<_>>() {
+            let is_zero_point = |tensor: &&Tensor| tensor.dtype() == DType::I8 && tensor.rank() == 1;
+            let Some(zeros) = graph.fact(value).constant().filter(is_zero_point).cloned() else { continue };
+            for at in graph.uses(value).to_vec().into_iter().skip(1) {
+                let copy = graph.constant(zeros.copied()?);
+                graph.redirect(at, copy);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(crate::Report::begin(graph).weight_bytes.before)
 }

@@ -80,11 +80,10 @@ impl Mode {
         self == Self::Static || self.is_fp8()
     }
 
-    /// The first opset that has the mode's types.
+    /// The first opset that has what the mode writes.
     pub(super) fn opset(self) -> i64 {
         match self {
-            Self::Int4 => 21,
-            Self::Fp8 | Self::Fp8Fnuz => 19,
+            Self::Int4 | Self::Fp8 | Self::Fp8Fnuz => 21,
             _ => 13,
         }
     }

@@ -115,15 +115,17 @@ impl Writer<'_> {
     fn rounded(&mut self, value: ValueId, source: ValueId) -> Result<ValueId> {
         if !self.quantizers.contains_key(&value) {
             let (range, dtype) = (self.seen.ranges[&value], self.options.mode.dtype());
-            let (scale, zero) = match Minifloat::of(dtype) {
-                Some(float) => {
-                    ((range.peak() / float.max() as f32).max(LEAST_SCALE), Tensor::zeros(dtype, &[])?)
-                }
-                None => (range.byte_parameters().0, Tensor::scalar(range.byte_parameters().1)),
+            let (scale, zero, output_dtype) = match Minifloat::of(dtype) {
+                // Given a zero point, ONNX Runtime takes the type for unsigned and drops a rectifier before it.
+                Some(float) => ((range.peak() / float.max() as f32).max(LEAST_SCALE), None, Some(dtype)),
+                None => (range.byte_parameters().0, Some(range.byte_parameters().1), None),
             };
-            let [scale, zero] = [Tensor::scalar(scale), zero].map(|tensor| self.graph.constant(tensor));
-            let codes = self.graph.apply(ops::QuantizeLinear::default(), [source, scale, zero])?;
-            let id = self.graph.add(ops::DequantizeLinear::default(), [codes, scale, zero], 1)?;
+            let scale = Some(self.graph.constant(Tensor::scalar(scale)));
+            let zero = zero.map(|zero| self.graph.constant(Tensor::scalar(zero)));
+            let op =
+                ops::QuantizeLinear { output_dtype: ops::OptionalType(output_dtype), ..Default::default() };
+            let codes = self.graph.apply(op, [Some(source), scale, zero])?;
+            let id = self.graph.add(ops::DequantizeLinear::default(), [Some(codes), scale, zero], 1)?;
             self.quantizers.insert(value, id);
         }
         Ok(self.graph.node(self.quantizers[&value]).output())

@@ -91,8 +91,8 @@ fn every_mode_is_smaller_and_close() {
         (Mode::Int4, DType::I4, 21, 0.1),
         (Mode::Fp16, DType::F16, 13, 0.002),
         (Mode::Bf16, DType::BF16, 13, 0.01),
-        (Mode::Fp8, DType::F8E4M3FN, 19, 0.1),
-        (Mode::Fp8Fnuz, DType::F8E4M3FNUZ, 19, 0.1),
+        (Mode::Fp8, DType::F8E4M3FN, 21, 0.1),
+        (Mode::Fp8Fnuz, DType::F8E4M3FNUZ, 21, 0.1),
     ] {
         let (model, report) = case.quantize(mode, |_| {}).unwrap();
         let (distance, graph) = (case.distance(&model), &model.graph);
@@ -118,6 +118,13 @@ fn convolutions_pass_bytes_and_products_are_integer() {
         operands(&case.quantize(Mode::Dynamic, |_| {}).unwrap().0, OpKind::MatMulInteger),
         [DType::U8]
     );
+}
+
+#[test]
+fn fp8_activations_have_no_zero_point() {
+    let graph = Case::new(NETWORK).quantize(Mode::Fp8, |_| {}).unwrap().0.graph;
+    let quantizers = graph.nodes().filter(|node| node.op.kind() == OpKind::QuantizeLinear);
+    assert_eq!(quantizers.map(|node| node.operands().len()).collect::<Vec<_>>(), [2; 3]);
 }
 
 #[test]
