@@ -180,7 +180,7 @@ def perplexity() -> bool:
     return ours <= theirs
 
 
-def limit(allowed: float = 0.1) -> bool:
+def limit(allowed: float = 0.07) -> bool:
     samples = sentences(CALIBRATION + 20)
     calibration, unseen = samples[:CALIBRATION], samples[CALIBRATION:]
     expected = run_in_onnxruntime(zoo("minilm"), unseen)
