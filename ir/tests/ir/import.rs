@@ -24,6 +24,16 @@ fn unnamed_outputs_count_where_their_number_matters() {
 }
 
 #[test]
+fn the_highest_import_of_a_domain_counts() {
+    // Before opset 13 the default axis is 1, which a vector does not have.
+    for versions in [[11, 13], [13, 11]] {
+        let opset_import = versions.map(opset).concat();
+        let model = ModelProto { opset_import, ..model([node("y = Softmax x")]) };
+        assert_imports(&model, "%y = Softmax(%x) return %y");
+    }
+}
+
+#[test]
 fn constants_and_sparse_initializers_become_constants() {
     let indices = encode_tensor(&Tensor::vector([1i64]), "").ok();
     let sparse = SparseTensorProto { values: Some(weight("s", &[5.0])), indices, dims: vec![2] };

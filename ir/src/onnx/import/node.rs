@@ -40,13 +40,17 @@ impl<'a> Frame<'a> {
     }
 
     fn opset(&self, domain: &str) -> Result<i64> {
-        let mut imports = self.opsets.iter().chain(&self.model.opset_import);
-        let Some(import) = imports.find(|import| canonical_domain(&import.domain) == domain) else {
+        // Of several imports of one domain, the standard binds nodes to the highest.
+        let highest = |imports: &[OperatorSetIdProto]| {
+            let listed = imports.iter().filter(|import| canonical_domain(&import.domain) == domain);
+            listed.map(|import| import.version).max()
+        };
+        let Some(version) = highest(self.opsets).or_else(|| highest(&self.model.opset_import)) else {
             let implied = domain != domain::ONNX || self.model.ir_version < LISTED_OPSETS;
             ensure!(implied, Model, "the model does not say which opset it uses");
             return Ok(1);
         };
-        let (version, known) = (import.version, schema::newest_opset(domain).unwrap_or(i64::MAX));
+        let known = schema::newest_opset(domain).unwrap_or(i64::MAX);
         ensure!(version >= 1, Model, "the model uses opset {version}, but opsets start at 1");
         ensure!(
             version <= known,
