@@ -34,6 +34,11 @@ fn the_highest_import_of_a_domain_counts() {
 }
 
 #[test]
+fn private_attributes_are_ignored() {
+    assert_imports(&model([node_with("y = Neg x", [float("__note", 1.0)])]), "%y = Neg(%x) return %y");
+}
+
+#[test]
 fn constants_and_sparse_initializers_become_constants() {
     let indices = encode_tensor(&Tensor::vector([1i64]), "").ok();
     let sparse = SparseTensorProto { values: Some(weight("s", &[5.0])), indices, dims: vec![2] };

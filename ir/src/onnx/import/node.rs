@@ -129,7 +129,8 @@ impl<'a> Scope<'a, '_> {
 
     fn split_attributes(&self, node: &'a NodeProto) -> Result<(Attributes, Subgraphs<'a>)> {
         let (mut attributes, mut graphs) = (Attributes::new(), Vec::new());
-        for (name, attribute) in self.frame.attributes(node) {
+        // Two underscores mark a tool's private note, which ONNX's checker lets pass.
+        for (name, attribute) in self.frame.attributes(node).filter(|(name, _)| !name.starts_with("__")) {
             if let Some(graph) = &attribute.g {
                 graphs.push((name, graph));
             } else if attributes.insert(name.to_owned(), decode_attribute(name, attribute)?).is_some() {
