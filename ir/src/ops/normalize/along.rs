@@ -74,6 +74,10 @@ impl Operator for LpNormalization {
 }
 
 impl Operator for MeanVarianceNormalization {
+    fn upgrade(draft: &mut Draft<'_>) -> Result<()> {
+        super::upgrade::mean_variance_normalization(draft)
+    }
+
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         shared_float_type(operands, 1)
     }

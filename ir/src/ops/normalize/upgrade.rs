@@ -72,3 +72,21 @@ pub(super) fn group_normalization(draft: &mut Draft<'_>) -> Result<()> {
     let op = with_attributes(draft, OpKind::InstanceNormalization)?;
     apply_to_view(draft, op, view)
 }
+
+/// Before opset 9, flags choose the axes of an image and whether to divide by the deviation.
+pub(super) fn mean_variance_normalization(draft: &mut Draft<'_>) -> Result<()> {
+    if draft.opset >= 9 {
+        return Ok(());
+    }
+    let is_across_channels = draft.take::<bool>("across_channels")?.unwrap_or(false);
+    let axes: Vec<i64> = if is_across_channels { vec![0, 1, 2, 3] } else { vec![0, 2, 3] };
+    if draft.take::<bool>("normalize_variance")?.unwrap_or(true) {
+        draft.default_to("axes", axes);
+        return Ok(());
+    }
+    let (x, axes) = (draft.required(0)?, draft.graph.ints(&axes));
+    let mean = draft.graph.apply(ReduceMean::default(), [x, axes])?;
+    draft.kind = OpKind::Sub;
+    draft.set_input(1, mean);
+    Ok(())
+}
