@@ -8,7 +8,7 @@ use sardonyx_onnx_proto::{FunctionProto, ModelProto, NodeProto};
 
 use super::canonical_domain;
 use super::order::subgraphs;
-use crate::ops::{CustomOperator, CustomOperators, domain};
+use crate::ops::{CustomOperator, CustomOperators, Withdrawn, domain};
 use crate::{OpKind, Result, bail, ensure, error};
 
 /// The most levels of calls and subgraphs, each of which takes stack space.
@@ -21,6 +21,7 @@ const TRAINING_DOMAINS: [&str; 2] = ["ai.onnx.preview.training", "ai.onnx.traini
 pub(super) enum Callee<'a> {
     Constant,
     Operator(OpKind),
+    Withdrawn(&'static Withdrawn),
     Function(&'a FunctionProto),
     Custom(&'a Arc<dyn CustomOperator>),
 }
@@ -50,7 +51,9 @@ impl<'a> Functions<'a> {
             }
             (domain::ONNX, "Constant") => Some(Callee::Constant),
             (domain::LOWERED, _) => None,
-            (domain, name) => OpKind::find(domain, name).map(Callee::Operator),
+            (domain, name) => OpKind::find(domain, name)
+                .map(Callee::Operator)
+                .or_else(|| Withdrawn::find(name).filter(|_| domain == domain::ONNX).map(Callee::Withdrawn)),
         }
     }
 

@@ -83,7 +83,8 @@ impl Draft<'_> {
         self.finish_after(|_| Ok(()), origin)
     }
 
-    fn finish_after(
+    /// Adds the node as `upgrade` leaves it.
+    pub(crate) fn finish_after(
         mut self,
         upgrade: fn(&mut Draft<'_>) -> Result<()>,
         origin: crate::Origin,

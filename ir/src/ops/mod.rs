@@ -11,6 +11,7 @@ mod draft;
 mod kind;
 mod operands;
 mod table;
+mod withdrawn;
 
 // Elementwise maths, casts, reductions and quantization.
 mod elementwise;
@@ -75,6 +76,7 @@ pub use draft::Draft;
 pub use kind::{Signature, Variant, domain};
 pub use operands::{Inferred, Operands, Shapes, Stop, Types};
 pub use table::{Op, OpKind};
+pub(crate) use withdrawn::Withdrawn;
 
 use crate::{Dim, Fact, Graph, Node, NodeRef, Result, ValueId};
 

@@ -39,6 +39,36 @@ fn private_attributes_are_ignored() {
 }
 
 #[test]
+fn withdrawn_operators_are_written_with_others() {
+    // Each node's operator, and the elements of its constant operands.
+    let steps = |call: NodeProto| {
+        let model =
+            edited(model([call]), |graph| graph.input = declarations("%x: f32[1, 2, 9, 9], %i: i64[1]"));
+        let graph = Model::from_proto(&ModelProto { opset_import: opset(7), ..model }).unwrap().graph;
+        let steps = graph.nodes().map(|node| {
+            let constants = (0..node.inputs.len()).filter_map(|slot| node.constant(slot));
+            let numbers: Vec<f64> = constants.flat_map(|tensor| tensor.to_f64s().unwrap()).collect();
+            format!("{}{numbers:?}", node.op.kind())
+        });
+        steps.collect::<Vec<_>>().join(" ")
+    };
+    let pair = || [float("alpha", 2.0), float("beta", 3.0)];
+    let border = || ints("border", &[1, 2, 3, 4]);
+    for (call, expected) in [
+        (node_with("y = Affine x", pair()), "Mul[2.0] Add[3.0]"),
+        (node_with("y = ScaledTanh x", pair()), "Mul[3.0] Tanh[] Mul[2.0]"),
+        (node_with("y = ParametricSoftplus x", pair()), "Mul[3.0] Softplus[] Mul[2.0]"),
+        (node_with("y = Scale x", [float("scale", 2.0)]), "Mul[2.0]"),
+        (node_with("y = ImageScaler x", [ints("bias", &[4, 5])]), "Mul[1.0] Add[4.0, 5.0]"),
+        (node_with("y = Crop x", [border()]), "Slice[2.0, 1.0, -4.0, -3.0, 2.0, 3.0]"),
+        (node_with("y = Crop x", [border(), ints("scale", &[5, 3])]), "Slice[2.0, 1.0, 7.0, 4.0, 2.0, 3.0]"),
+        (node("y = DynamicSlice x i i"), "Slice[]"),
+    ] {
+        assert_eq!(steps(call), expected);
+    }
+}
+
+#[test]
 fn constants_and_sparse_initializers_become_constants() {
     let indices = encode_tensor(&Tensor::vector([1i64]), "").ok();
     let sparse = SparseTensorProto { values: Some(weight("s", &[5.0])), indices, dims: vec![2] };

@@ -94,6 +94,11 @@ impl<'a> Scope<'a, '_> {
                 let origin = Origin { operator: kind.name(), name: name.as_ref().into() };
                 self.draft(kind, node, inputs).map_err(blame)?.finish(origin)?
             }
+            Some(Callee::Withdrawn(operator)) => {
+                let origin = Origin { operator: operator.name, name: name.as_ref().into() };
+                let draft = self.draft(operator.kind, node, inputs).map_err(blame)?;
+                draft.finish_after(operator.convert, origin)?
+            }
             Some(Callee::Function(function)) => self.call(function, node, &name, &inputs).map_err(blame)?,
             Some(Callee::Custom(definition)) => self.custom(definition, node, &name, &inputs)?,
             None => return Err(blame(error!(Unsupported, "the operator is not supported"))),
