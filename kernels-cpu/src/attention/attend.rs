@@ -3,6 +3,7 @@
 use sardonyx_ir::ops::{FusedAttention, MaskedRows};
 use sardonyx_simd::attention::{Attention, Heads, Mask, MaskValues, Strides};
 
+use super::filled::repair;
 use crate::prelude::*;
 
 /// A query, key or value, wherever its heads lie.
@@ -131,13 +132,11 @@ impl Task<'_> {
                 left.map(|left| extent.offset - left as isize).filter(|first| first + queries as isize > 1);
             let window = first_key.map(|first| windowed(&spec, first)).transpose()?;
             spec.mask = window.as_ref().map(|window| mask_of(window, 0)).transpose()?.or(spec.mask);
-            spec.run(
-                cpu,
-                query.starting_at(item),
-                key.starting_at(item),
-                value.starting_at(item),
-                Heads { values, strides },
-            );
+            let operands = [query.starting_at(item), key.starting_at(item), value.starting_at(item)];
+            spec.run(cpu, operands[0], operands[1], operands[2], Heads { values: &mut *values, strides });
+            if op.mask_fills {
+                repair(&spec, operands, Heads { values, strides });
+            }
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod attend;
 mod cache;
+mod filled;
 mod fused;
 mod grouped;
 mod rotary;

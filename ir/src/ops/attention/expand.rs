@@ -47,7 +47,12 @@ pub(super) fn expand(
         capped = graph.apply(Mul, [capped, cap])?;
     }
     let bias = bias(graph, op, node, query, key)?;
-    let masked = bias.map_or(Ok(capped), |bias| graph.apply(Add, [capped, bias]))?;
+    let mut masked = bias.map_or(Ok(capped), |bias| graph.apply(Add, [capped, bias]))?;
+    if let Some(bias) = bias.filter(|_| op.mask_fills) {
+        let highest = graph.scalar(dtype, FusedAttention::HIGHEST_FILL)?;
+        let fills = graph.apply(LessOrEqual, [bias, highest])?;
+        masked = graph.apply(Where, [fills, bias, masked])?;
+    }
     let logits = cast(graph, masked, precision.unwrap_or(dtype))?;
     let weights = graph.apply(Softmax::default(), [logits])?;
     let mut weights = cast(graph, weights, dtype)?;

@@ -55,10 +55,15 @@ operator! {
         masked_rows: MaskedRows = MaskedRows::Zero,
         /// Whether the keys past the end of the mask are hidden. If not, the mask broadcasts.
         short_mask: bool = false,
+        /// Whether the lowest terms of the mask replace their scores, as `Where` does, and so hide a NaN.
+        mask_fills: bool = false,
     }
 }
 
 impl FusedAttention {
+    /// The highest term that replaces its score under `mask_fills`. Adding an ordinary score does not change it.
+    pub const HIGHEST_FILL: f64 = -1e30;
+
     /// The number of heads in the query (0), key (1) or value (2), if that has rank 3.
     pub fn head_count(&self, operand: usize) -> Result<usize> {
         let (name, count) = if operand == 0 {
@@ -177,6 +182,8 @@ impl Operator for FusedAttention {
             Model,
             "window sizes must be -1 or more, but are {window:?}"
         );
+        let is_plain = self.masked_rows == MaskedRows::Nan && self.scoring.reach() == [None, None];
+        ensure!(is_plain || !self.mask_fills, Model, "`mask_fills` needs a plain softmax over all the keys");
         Ok(smallvec![query.into(), query.into(), value.into()])
     }
 

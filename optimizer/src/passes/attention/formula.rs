@@ -91,6 +91,10 @@ pub(super) fn attention() -> Rule {
             q[0].same_as(&k[0]) && k[..rank - 2] == v[..rank - 2] && (rank == 3 || q[1] == k[1] || k[1] == 1);
         found.require(aligned, "the batch or the heads may broadcast")?;
 
+        let mask_fills = scores.masks.iter().any(|term| matches!(term, Term::Filled { .. }));
+        let can_fill = !is_export && found.get(guarded).is_none();
+        found.require(can_fill || !mask_fills, "adding the mask would not hide a score that is NaN")?;
+
         let keys = k[rank - 1].clone();
         let mut mask = found.build(|graph| Term::sum(graph, &scores.masks, dtype))?;
         let masked_rows = match mask {
@@ -110,7 +114,7 @@ pub(super) fn attention() -> Rule {
             softcap: scores.softcap as f32,
             ..Scoring::default()
         };
-        let mut fused = FusedAttention { scoring, masked_rows, ..FusedAttention::default() };
+        let mut fused = FusedAttention { scoring, masked_rows, mask_fills, ..FusedAttention::default() };
         if rank == 3 {
             (fused.q_num_heads, fused.kv_num_heads, fused.merge_heads) = (Some(1), Some(1), true);
             if let Some(flat) = mask.filter(|&mask| found.rank(mask) == Some(3)) {

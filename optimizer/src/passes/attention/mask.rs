@@ -6,8 +6,6 @@ use smallvec::{SmallVec, smallvec};
 use super::replace_root;
 use crate::prelude::*;
 
-/// Adding a score to a number this low does not change it, so adding the number is as good as filling with it.
-const ABSORBING: f64 = -1e30;
 /// How far back the computation of a mask is followed.
 const DEPTH: usize = 6;
 
@@ -34,7 +32,8 @@ impl Term {
             (OpKind::Add, &[Some(a), Some(b)]) => smallvec![(a, Self::Added(b)), (b, Self::Added(a))],
             (OpKind::Where, &[Some(condition), Some(a), Some(b)]) => {
                 let reading = |(scores, fill, hides)| {
-                    let fill = number(node.graph(), fill).filter(|&fill| fill <= ABSORBING)?;
+                    let fill =
+                        number(node.graph(), fill).filter(|&fill| fill <= FusedAttention::HIGHEST_FILL)?;
                     Some((scores, Self::Filled { condition, hides, fill }))
                 };
                 [(a, b, false), (b, a, true)].into_iter().filter_map(reading).collect()
