@@ -60,6 +60,23 @@ fn a_node_that_fails_is_left_for_run_time() {
 }
 
 #[test]
+fn an_exported_mask_has_a_row_for_each_query() {
+    let text =
+        "graph(%q: f32[b, 2, n, 4], %k: f32[b, 2, 4, m], %v: f32[b, 2, m, 4], %keep: bool[b, 1, 1, m]) {
+        %s = MatMul(%q, %k)  %bias = Where(%keep, f32[]{0}, f32[]{-10000})  %z = Add(%s, %bias)
+        %p = Softmax(%z)  %y = MatMul(%p, %v)
+        return %y
+    }";
+    let (source, mut options) = (Graph::parse(text).unwrap(), Options::default());
+    options.opset = Some(23);
+    let mut graph = source.clone();
+    optimize(&mut graph, &options, Some(&CpuBackend::new(Some(1)).unwrap())).unwrap();
+    let attention = graph.nodes().find(|node| node.op.kind() == OpKind::Attention).unwrap();
+    assert_eq!(graph.fact(attention.input(3).unwrap()).to_string(), "f32[b, 1, n, m]");
+    crate::compare::check_equivalent(&source, &graph).unwrap();
+}
+
+#[test]
 fn dimensions_can_be_fixed() {
     let mut graph = sample();
     assert!(fix_dimension(&mut graph, "k", 3).unwrap_err().message().contains(r#"["m", "n"]"#));

@@ -1,6 +1,6 @@
 //! The masks of attention.
 
-use sardonyx_ir::ops::{self, FusedAttention, Variant};
+use sardonyx_ir::ops::{self, FusedAttention, Variant, heads};
 use smallvec::{SmallVec, smallvec};
 
 use super::replace_root;
@@ -67,6 +67,19 @@ pub(super) fn is_finite(graph: &Graph, mask: ValueId) -> bool {
         Some(choice) => choice.operands()[1..].iter().flatten().copied().all(is_finite_constant),
         None => is_finite_constant(mask),
     }
+}
+
+/// The mask with a row for each query: ONNX Runtime's `Attention` refuses one that broadcasts over them.
+pub(super) fn with_rows(graph: &mut Graph, mask: ValueId, query: ValueId) -> Result<ValueId> {
+    let lengths = graph.dims(mask)?.iter().nth_back(1).zip(graph.dims(query)?.iter().nth_back(1));
+    if lengths.is_some_and(|(rows, queries)| rows.same_as(queries)) {
+        return Ok(mask);
+    }
+    let axis = graph.dims(query)?.len() - 2;
+    let queries = heads::length(graph, query, axis)?;
+    let parts = [heads::unsqueeze(graph, queries, &[0])?, graph.ints(&[1])];
+    let shape = graph.apply(ops::Concat { axis: 0 }, parts)?;
+    graph.apply(ops::Expand, [mask, shape])
 }
 
 /// What a value is before it is given further axes.

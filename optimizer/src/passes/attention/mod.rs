@@ -53,7 +53,10 @@ fn to_standard() -> Rule {
     let fused = node_of([OpKind::FusedAttention]);
     Rule::new("attention-standard", fused, move |found| {
         let op = found.op::<FusedAttention>(fused).filter(|_| found.context.is_export())?.clone();
-        let node = found.root().get().clone();
+        let mut node = found.root().get().clone();
+        if let (Some(query), Some(terms)) = (node.input(0), node.input(3)) {
+            node.inputs[3] = Some(found.build(|graph| mask::with_rows(graph, terms, query))?);
+        }
         let results = found.build(|graph| op.decompose(graph, &node))?;
         found.replace_all(results)
     })
