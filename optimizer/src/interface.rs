@@ -6,6 +6,7 @@ use crate::prelude::*;
 
 /// Gives the named dimension of the inputs a fixed length.
 pub fn fix_dimension(graph: &mut Graph, name: &str, length: usize) -> Result<()> {
+    check_length(length)?;
     let dims = graph.inputs().iter().flat_map(|input| graph.fact(input.value).dims().unwrap_or_default());
     let mut names: Vec<_> = dims.flat_map(Dim::symbols).filter_map(name_of).collect();
     names.sort_unstable();
@@ -21,6 +22,7 @@ pub fn fix_dimension(graph: &mut Graph, name: &str, length: usize) -> Result<()>
 
 /// Gives an input a fixed shape. Its named dimensions become fixed in the other inputs too.
 pub fn fix_input_shape(graph: &mut Graph, name: &str, shape: &[usize]) -> Result<()> {
+    shape.iter().copied().try_for_each(check_length)?;
     let names: Vec<_> = graph.inputs().iter().map(|input| input.name.as_str()).collect();
     let Some(index) = names.iter().position(|&known| known == name) else {
         bail!(Options, "there is no input {name:?}; the inputs are {names:?}");
@@ -40,6 +42,11 @@ pub fn fix_input_shape(graph: &mut Graph, name: &str, shape: &[usize]) -> Result
     let mut fixed = graph.clone();
     fixed.set_input_fact(index, &wanted);
     *graph = substituted(fixed, &length_of)?;
+    Ok(())
+}
+
+fn check_length(length: usize) -> Result<()> {
+    ensure!(i64::try_from(length).is_ok(), Options, "the length {length} is too large");
     Ok(())
 }
 

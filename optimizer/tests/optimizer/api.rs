@@ -81,6 +81,8 @@ fn dimensions_can_be_fixed() {
     let mut graph = sample();
     assert!(fix_dimension(&mut graph, "k", 3).unwrap_err().message().contains(r#"["m", "n"]"#));
     assert!(fix_input_shape(&mut graph, "x", &[4, 3]).unwrap_err().message().contains("f32[n, 2]"));
+    assert!(fix_dimension(&mut graph, "m", usize::MAX).unwrap_err().message().contains("too large"));
+    assert!(fix_input_shape(&mut graph, "x", &[usize::MAX, 2]).unwrap_err().message().contains("too large"));
     fix_dimension(&mut graph, "m", 3).unwrap();
     fix_input_shape(&mut graph, "x", &[4, 2]).unwrap();
     assert_eq!(interface(&graph), "x: f32[4, 2]; z: f32[4, 3]; y: f32[4, 5]");
