@@ -2,7 +2,7 @@
 
 use sardonyx_ir::ops::{self, FusedAttention, MaskedRows, Scoring, heads};
 
-use super::mask::{Term, is_finite};
+use super::mask::{Term, entries, is_lowest};
 use super::scaling;
 use crate::prelude::*;
 
@@ -97,9 +97,14 @@ pub(super) fn attention() -> Rule {
 
         let keys = k[rank - 1].clone();
         let mut mask = found.build(|graph| Term::sum(graph, &scores.masks, dtype))?;
-        let masked_rows = match mask {
+        let known = mask.filter(|_| is_export).and_then(|mask| entries(found.graph(), mask));
+        found.require(
+            !known.iter().flatten().any(|&entry| is_lowest(entry, dtype)),
+            "ONNX Runtime's Attention gives zeros for a row of the lowest float",
+        )?;
+        let masked_rows = match known {
             _ if found.get(guarded).is_some() => MaskedRows::Guarded,
-            Some(mask) if is_export && is_finite(found.graph(), mask) => MaskedRows::Zero,
+            Some(known) if known.iter().all(|entry| entry.is_finite()) => MaskedRows::Zero,
             _ => MaskedRows::Nan,
         };
         if is_export && mask.is_some() {

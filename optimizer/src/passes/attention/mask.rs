@@ -57,15 +57,21 @@ impl Term {
     }
 }
 
-/// Whether a mask certainly holds no infinity.
-pub(super) fn is_finite(graph: &Graph, mask: ValueId) -> bool {
-    let is_finite_constant = |value: ValueId| {
-        let values = graph.fact(value).constant().and_then(|tensor| tensor.to_f64s().ok());
-        values.is_some_and(|values| values.iter().all(|value| value.is_finite()))
-    };
+/// The numbers that a mask can hold, if they are known.
+pub(super) fn entries(graph: &Graph, mask: ValueId) -> Option<Vec<f64>> {
+    let of = |value: ValueId| graph.fact(value).constant()?.to_f64s().ok();
     match graph.producer(mask).filter(|node| node.op.kind() == OpKind::Where) {
-        Some(choice) => choice.operands()[1..].iter().flatten().copied().all(is_finite_constant),
-        None => is_finite_constant(mask),
+        Some(choice) => Some([of(choice.input(1)?)?, of(choice.input(2)?)?].concat()),
+        None => of(mask),
+    }
+}
+
+/// Whether a number is the lowest of its type, which ONNX Runtime's `Attention` takes for -inf.
+pub(super) fn is_lowest(entry: f64, dtype: DType) -> bool {
+    match dtype {
+        DType::F16 => entry == -65504.0,
+        DType::BF16 => entry == f64::from(f32::from_bits(0xff7f_0000)),
+        _ => entry == f64::from(f32::MIN),
     }
 }
 
