@@ -21,7 +21,10 @@ from common import CACHE
 from reference import expected_outputs
 
 ROOT = Path(os.environ.get("SARDONYX_ZOO", CACHE / "sardonyx-zoo"))
-RECIPES = {recipe.__name__.replace("_", "-"): recipe for recipe in [*downloads.RECIPES, *exports.RECIPES, *others.RECIPES]}
+RECIPES = {
+    recipe.__name__.replace("_", "-"): recipe
+    for recipe in [*downloads.RECIPES, *exports.RECIPES, *others.RECIPES]
+}
 USUAL = [name for name, recipe in RECIPES.items() if recipe not in others.RECIPES]
 QUICK = [name for name, recipe in RECIPES.items() if recipe in downloads.RECIPES]
 

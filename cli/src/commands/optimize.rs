@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
+use sardonyx::ir::onnx::proto::{ModelProto, map_file};
 use sardonyx::ir::{Graph, SaveOptions};
+use sardonyx::optimizer::{self as optimizer, Report};
 use sardonyx::{Level, Model, Options, Port, Program, Session};
-use sardonyx_onnx_proto::{ModelProto, map_file};
-use sardonyx_optimizer::{self as optimizer, Report};
 use serde::Serialize;
 
 use crate::compare::Tolerances;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sardonyx::ir::SaveOptions;
+use sardonyx::optimizer::cpu_evaluator;
+use sardonyx::optimizer::quantize::{Method, Mode, Options, Progress, Quantizer, Report, Sample, Samples};
 use sardonyx::{Error, ErrorKind, Port, Program};
-use sardonyx_optimizer::cpu_evaluator;
-use sardonyx_optimizer::quantize::{Method, Mode, Options, Progress, Quantizer, Report, Sample, Samples};
 use serde::Serialize;
 
 use super::optimize::{FileBytes, stored_bytes};

@@ -167,7 +167,7 @@ impl Passage {
         let (rank, inverse) = (self.before.len(), inverse(&self.before));
         let length = node.fact(slot).map_or(Some(0), |list| list.element_count().as_usize())?;
         if length > 0 {
-            (length == rank || length == 2 * rank).then_some(())?;
+            (node.fact(slot)?.rank() == Some(1) && (length == rank || length == 2 * rank)).then_some(())?;
             self.operands[slot] = Treatment::Reordered(
                 (0..length).map(|k| (k / rank * rank + inverse[k % rank]) as i64).collect(),
             );
