@@ -3,7 +3,7 @@
 use sardonyx_ir::ops::{FusedAttention, MaskedRows};
 use sardonyx_simd::attention::{Attention, Heads, Mask, MaskValues, Strides};
 
-use super::filled::repair;
+use super::undefined::{repair, weigh_by_zeros};
 use crate::prelude::*;
 
 /// A query, key or value, wherever its heads lie.
@@ -136,6 +136,8 @@ impl Task<'_> {
             spec.run(cpu, operands[0], operands[1], operands[2], Heads { values: &mut *values, strides });
             if op.mask_fills {
                 repair(&spec, operands, Heads { values, strides });
+            } else if spec.zero_nan_rows {
+                weigh_by_zeros(&spec, operands[2], Heads { values, strides });
             }
         }
         Ok(())

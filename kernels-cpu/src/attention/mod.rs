@@ -2,10 +2,10 @@
 
 mod attend;
 mod cache;
-mod filled;
 mod fused;
 mod grouped;
 mod rotary;
+mod undefined;
 
 use sardonyx_ir::ops::Variant;
 

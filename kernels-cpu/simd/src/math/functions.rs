@@ -199,7 +199,8 @@ impl<S: Simd, const N: usize> Floats<S, N> {
                 *result = exact(angle);
             }
         }
-        if angles.abs().any_above(LIMIT) {
+        // Squaring quiets a signalling NaN, which on AArch64 would hide the lane that it is compared along with.
+        if (angles * angles).any_above(LIMIT * LIMIT) {
             for i in 0..N {
                 let (mut results, mut lanes) = ([0.0; MAX_LANES], [0.0; MAX_LANES]);
                 self.s.write(&mut results, self.vectors[i]);

@@ -1,4 +1,4 @@
-//! Masks that replace the scores that they hide.
+//! Rows in which the microkernel and the model's own formula treat a NaN differently.
 
 use sardonyx_ir::ops::FusedAttention;
 use sardonyx_simd::attention::{Attention, Heads};
@@ -35,6 +35,24 @@ pub(super) fn repair(spec: &Attention<'_>, operands: [Heads<&[f32]>; 3], output:
             let weight = (score - highest).exp() / total;
             let vector = &value.values[value.strides.offset(item, shared, index)..];
             result.iter_mut().zip(vector).for_each(|(sum, element)| *sum += weight * element);
+        }
+    }
+}
+
+/// Multiplies the values by the zeros that a guard put in place of a row's weights, so that a NaN among them shows.
+pub(super) fn weigh_by_zeros(spec: &Attention<'_>, value: Heads<&[f32]>, output: Heads<&mut [f32]>) {
+    for row in 0..spec.batch * spec.heads * spec.queries {
+        let (plane, position) = (row / spec.queries, row % spec.queries);
+        let (item, head) = (plane / spec.heads, plane % spec.heads);
+        let result = &mut output.values[output.strides.offset(item, head, position)..][..spec.value_size];
+        if result.iter().all(|&element| element == 0.0) {
+            for index in 0..spec.keys {
+                let start = value.strides.offset(item, head / (spec.heads / spec.kv_heads), index);
+                result
+                    .iter_mut()
+                    .zip(&value.values[start..])
+                    .for_each(|(sum, element)| *sum += 0.0 * element);
+            }
         }
     }
 }
