@@ -15,7 +15,7 @@ use anyhow::Result;
 
 /// Runs, times, inspects and optimizes ONNX models.
 #[derive(clap::Parser)]
-#[command(name = "sardonyx", version)]
+#[command(name = "sardonyx", bin_name = "sardonyx", version)]
 pub(crate) enum Command {
     /// Run a model once, and print or save its outputs
     Run(run::Run),

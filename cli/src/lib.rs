@@ -1,0 +1,48 @@
+//! The `sardonyx` command, as a function that another program can embed.
+
+mod commands;
+mod compare;
+mod engine;
+mod files;
+mod inputs;
+mod precision;
+mod table;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::Parser;
+
+use crate::commands::Command;
+
+const SUCCESS: u8 = 0;
+const FAILURE: u8 = 1;
+const BAD_USAGE: u8 = 2;
+
+/// Runs a command line, whose first item is the program's name, on the process's standard streams.
+///
+/// Returns the exit status, and never ends the process: 0 on success, 1 for a bad model or input or a failed
+/// verification, and 2 for bad usage.
+pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    match Command::try_parse_from(args) {
+        Ok(command) => execute(command),
+        Err(message) => {
+            // Help and the version arrive as errors too. If the stream is closed there is no one left to tell.
+            let _ = message.print().and_then(|()| io::stdout().flush());
+            if message.use_stderr() { BAD_USAGE } else { SUCCESS }
+        }
+    }
+}
+
+fn execute(command: Command) -> u8 {
+    let mut stdout = io::stdout().lock();
+    let Err(error) = command.run(&mut stdout).and_then(|()| Ok(stdout.flush()?)) else {
+        return SUCCESS;
+    };
+    // A reader such as `head` has all that it wants.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return SUCCESS;
+    }
+    eprintln!("error: {error:#}");
+    FAILURE
+}
