@@ -1,10 +1,10 @@
 //! What every pass can consult.
 
-use sardonyx_ir::Definition;
 use sardonyx_ir::backend::{Backend, Evaluator};
+use sardonyx_ir::{Definition, Origin};
 
 use crate::prelude::*;
-use crate::{Options, Report};
+use crate::{Options, Report, Step};
 
 /// The most that one rewrite may add to the weights of a graph that is going to run, beyond doubling them.
 const RUN_GROWTH_LIMIT: usize = 64 << 20;
@@ -71,6 +71,17 @@ impl<'a> Context<'a> {
     /// Accounts for constants that a rewrite added and freed.
     pub(crate) fn spend(&mut self, added: usize, freed: usize) {
         self.allowance = (self.allowance + freed).saturating_sub(added);
+    }
+
+    /// Whether the options allow another step.
+    pub(crate) fn may_step(&self) -> bool {
+        self.options.step_limit.is_none_or(|limit| self.report.steps.len() < limit)
+    }
+
+    /// Records a change that was made because it [may be](Self::may_step).
+    pub(crate) fn step(&mut self, rule: &'static str, origin: Option<Origin>) {
+        self.report.steps.push(Step { rule, origin });
+        self.count(rule);
     }
 
     /// Records that a rule, or a pass without rules, changed the graph.

@@ -17,7 +17,7 @@ mod rewrite;
 pub use interface::{cut, fix_dimension, fix_input_shape};
 pub use options::{Level, Options};
 pub use pipeline::{compile, optimize, pass_names};
-pub use report::{Change, Declined, Report};
+pub use report::{Change, Declined, Report, Step};
 
 /// An evaluator that folds constants with the CPU's kernels.
 #[cfg(feature = "eval")]

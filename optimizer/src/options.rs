@@ -53,6 +53,8 @@ pub struct Options {
     pub opset: Option<i64>,
     /// Whether to report why near matches were declined.
     pub explain: bool,
+    /// Stop after this many [steps](crate::Report::steps), to find the one that changes a result.
+    pub step_limit: Option<usize>,
 }
 
 impl Options {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use sardonyx_ir::{Definition, Graph, OpKind};
+use sardonyx_ir::{Definition, Graph, OpKind, Origin};
 use serde::Serialize;
 
 use crate::context::bytes_of;
@@ -30,6 +30,16 @@ pub struct Declined {
     pub reason: String,
 }
 
+/// One rewrite.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Step {
+    /// The name of the rule, or of a pass without rules.
+    pub rule: &'static str,
+    /// The node of the source at which it applied, unless it merged constants.
+    pub origin: Option<Origin>,
+}
+
 /// What an optimization did. The figures cover subgraphs; constants do not count as nodes.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -52,6 +62,9 @@ pub struct Report {
     pub rewrites: BTreeMap<&'static str, usize>,
     /// The near matches, if [`explain`](crate::Options::explain) was set.
     pub declined: Vec<Declined>,
+    /// The rewrites in order, without those that remove dead nodes or that a back end cannot do without.
+    #[serde(skip)]
+    pub steps: Vec<Step>,
 }
 
 impl Report {

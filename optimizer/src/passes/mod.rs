@@ -40,7 +40,7 @@ pub(crate) enum Stage {
 
 pub(crate) enum Body {
     Rules(LazyLock<Vec<Rule>>),
-    /// Called on the graph and on each region. It reports its changes with [`Context::count`].
+    /// Called on the graph and on each region. It reports its changes with [`Context::step`].
     Graph(fn(&mut Graph, &mut Context<'_>) -> Result<()>),
 }
 

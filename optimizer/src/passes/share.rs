@@ -25,9 +25,12 @@ pub(super) fn constants(graph: &mut Graph, context: &mut Context<'_>) -> Result<
     for group in groups {
         let (kept, tensor) = &group[0];
         for (duplicate, _) in group[1..].iter().filter(|(_, other)| other == tensor) {
+            if !context.may_step() {
+                return Ok(());
+            }
             graph.replace_uses(*duplicate, *kept);
             graph.remove_if_unused_constant(*duplicate);
-            context.count("duplicate-weights");
+            context.step("duplicate-weights", None);
             context.report.initializers_removed += 1;
         }
     }
@@ -83,12 +86,12 @@ pub(super) fn nodes(graph: &mut Graph, context: &mut Context<'_>) -> Result<()> 
             let readers = node.outputs.iter().flat_map(|&value| graph.consumers(value));
             readers.for_each(|reader| is_stale[reader.id().index()] = true);
         }
-        if let Some(earlier) = earlier.filter(|_| !node.is_dead()) {
+        if let Some(earlier) = earlier.filter(|_| !node.is_dead() && context.may_step()) {
+            context.step("common-subexpressions", Some(node.origin.clone()));
             for (old, new) in node.outputs.clone().into_iter().zip(graph.node(earlier).outputs.clone()) {
                 graph.replace_uses(old, new);
             }
             merged.push(id);
-            context.count("common-subexpressions");
         }
     }
     merged.into_iter().for_each(|id| remove_if_dead(graph, id));

@@ -45,15 +45,18 @@ pub(crate) fn apply_rules(graph: &mut Graph, rules: &[&Rule], context: &mut Cont
     for_each_graph(graph, &mut |graph| {
         let mut sweep = Sweep::new(graph);
         let mut fuel = 64 * sweep.graph.node_count() + 4096;
-        while let Some(id) = sweep.next() {
-            let kind = sweep.graph.node(id).op.kind();
+        while context.may_step()
+            && let Some(id) = sweep.next()
+        {
+            let node = sweep.graph.node(id);
+            let (kind, origin) = (node.op.kind(), node.origin.clone());
             let candidates: &Vec<&Rule> = by_kind[kind as usize].get_or_insert_with(|| {
                 rules.iter().copied().filter(|rule| rule.pattern.can_end_in(kind)).collect()
             });
             let Some(rule) = candidates.iter().find(|rule| sweep.try_rule(rule, id, context)) else {
                 continue;
             };
-            context.count(rule.name);
+            context.step(rule.name, Some(origin));
             ensure!(fuel > 0, Internal, "the rule `{}` does not settle; skip it to go on", rule.name);
             fuel -= 1;
         }

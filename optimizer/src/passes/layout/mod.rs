@@ -14,6 +14,9 @@ use crate::prelude::*;
 
 pub(super) fn run(graph: &mut Graph, context: &mut Context<'_>) -> Result<()> {
     for (id, passage) in plan::choose(graph, context) {
+        if !context.may_step() {
+            break;
+        }
         let node = graph.node(id).get().clone();
         graph.set_origin(Some(node.origin.clone()));
         let operand = |(slot, treatment): (usize, &Treatment)| {
@@ -29,7 +32,7 @@ pub(super) fn run(graph: &mut Graph, context: &mut Context<'_>) -> Result<()> {
         }
         graph.set_origin(None);
         remove_if_dead(graph, id);
-        context.count("layout");
+        context.step("layout", Some(node.origin));
     }
     Ok(())
 }
