@@ -26,15 +26,19 @@ pub struct Comparison {
     pub mismatch: Option<String>,
 }
 
+impl Tolerance {
+    /// Compares two values, which `name` labels in the result.
+    pub fn compare(self, name: &str, actual: &Value, expected: &Value) -> Result<Comparison> {
+        let mut comparison = Comparison { name: name.to_owned(), error: 0.0, mismatch: None };
+        comparison.values(actual, expected, self)?;
+        Ok(comparison)
+    }
+}
+
 impl Outputs {
     /// Compares each of the `expected` outputs with the one of its name, which must exist.
     pub fn compare(&self, expected: &Self, tolerance: Tolerance) -> Result<Vec<Comparison>> {
-        let compare = |(name, expected): (&str, &Value)| {
-            let mut comparison = Comparison { name: name.to_owned(), error: 0.0, mismatch: None };
-            comparison.values(self.value(name)?, expected, tolerance)?;
-            Ok(comparison)
-        };
-        expected.iter().map(compare).collect()
+        expected.iter().map(|(name, expected)| tolerance.compare(name, self.value(name)?, expected)).collect()
     }
 }
 

@@ -49,9 +49,18 @@ impl Engine {
     }
 
     pub(super) fn optimize(&self, graph: &mut Graph) -> Result<()> {
+        self.optimize_until(graph, None).map(drop)
+    }
+
+    pub(super) fn optimize_until(
+        &self,
+        graph: &mut Graph,
+        steps: Option<usize>,
+    ) -> Result<optimizer::Report> {
         let mut passes = optimizer::Options::default();
+        passes.step_limit = steps;
         passes.level = self.options.level;
-        optimizer::compile(graph, &passes, &self.cpu, &self.cpu).map(drop)
+        optimizer::compile(graph, &passes, &self.cpu, &self.cpu)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 mod executable;
+mod optimized;
 mod queue;
 mod run;
 mod state;
