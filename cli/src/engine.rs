@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::builder::RangedU64ValueParser;
-use sardonyx::{Level, Options, ParseOptions, Program, RunOptions, Session, Target};
+use sardonyx::{Level, Module, Options, ParseOptions, Program, RunOptions, Session, Target};
 
+use crate::names;
 use crate::precision::Precision;
 
 #[derive(clap::Args)]
@@ -52,13 +52,26 @@ impl Engine {
         self.tag.as_deref().into_iter().fold(ParseOptions::new(), ParseOptions::tag)
     }
 
+    /// The options that the model is compiled with.
+    pub(crate) fn options(&self) -> Options {
+        self.compiler.options()
+    }
+
     /// A session to compare with: unoptimized, and on the CPU.
     pub(crate) fn reference(&self, program: Program) -> Result<Session> {
         Ok(Session::new(program, &self.compiler.options().level(Level::None).target(Target::Cpu))?)
     }
 
+    /// The entry point as it is in the file.
+    pub(crate) fn module(&self) -> Result<Module> {
+        let program = self.parse_options().open(&self.model)?;
+        let Some(name) = &self.entry else { return Ok(program.into_main()) };
+        names::check("entry point", name, program.entry_points())?;
+        Ok(program.module(name)?.clone())
+    }
+
     pub(crate) fn open(&self) -> Result<Session> {
-        let session = self.parse_options().load(&self.model, &self.compiler.options())?;
+        let session = self.parse_options().load(&self.model, &self.options())?;
         self.precision.check(session.target())?;
         if self.compiler.device == Target::Auto {
             eprintln!("note: running on {}", session.target());
@@ -68,7 +81,9 @@ impl Engine {
                 "note: the file has no cache for this build, processor and options, so it was compiled"
             );
         }
-        Ok(session.select(self.entry.as_deref().unwrap_or(session.entry_point()))?)
+        let entry = self.entry.as_deref().unwrap_or(session.entry_point());
+        names::check("entry point", entry, session.entry_points())?;
+        Ok(session.select(entry)?)
     }
 }
 
@@ -85,8 +100,8 @@ impl Limits {
     }
 }
 
-pub(crate) fn positive() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..)
+pub(crate) fn positive() -> fn(&str) -> Result<usize, &'static str> {
+    |text| text.parse().ok().filter(|&count| count > 0).ok_or("expected a whole number, 1 or more")
 }
 
 pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {

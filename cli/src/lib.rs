@@ -5,6 +5,7 @@ mod compare;
 mod engine;
 mod files;
 mod inputs;
+mod names;
 mod precision;
 mod table;
 

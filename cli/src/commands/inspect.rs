@@ -56,8 +56,7 @@ impl Inspect {
             )?;
             return Ok(());
         }
-        let program = self.engine.parse_options().open(&self.engine.model)?;
-        let module = self.engine.entry.as_ref().map_or(Ok(program.main()), |name| program.module(name))?;
+        let module = &self.engine.module()?;
         if self.graph {
             writeln!(out, "{module}")?;
         } else if self.json {

@@ -1,0 +1,29 @@
+//! Names that a user mistyped.
+
+use anyhow::{Result, bail};
+
+/// The most names that a message lists.
+const LISTED: usize = 12;
+
+/// Fails unless `name` is among the `known` ones, suggesting the nearest. `what` says what they name.
+pub(crate) fn check<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let known: Vec<_> = known.into_iter().collect();
+    if known.contains(&name) {
+        return Ok(());
+    }
+    let listed = match known.len() {
+        0 => format!("it has no {what}s"),
+        1..=LISTED => format!("its {what}s are {known:?}"),
+        count => format!("its {count} {what}s begin with {:?}", &known[..LISTED]),
+    };
+    match nearest(name, &known) {
+        Some(meant) => bail!("the model has no {what} {name:?}; did you mean {meant:?}?\n  {listed}"),
+        None => bail!("the model has no {what} {name:?}; {listed}"),
+    }
+}
+
+fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let scored = known.iter().map(|&other| (likeness(other), other));
+    scored.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
+}
