@@ -8,10 +8,11 @@ use sardonyx::{Level, Module, Options, ParseOptions, Program, RunOptions, Sessio
 
 use crate::names;
 use crate::precision::Precision;
+use crate::tensorflow::TensorFlow;
 
 #[derive(clap::Args)]
 pub(crate) struct Engine {
-    /// An ONNX or .sdx file
+    /// An ONNX or .sdx file, or a TensorFlow frozen graph
     pub(crate) model: PathBuf,
     /// The entry point of an .sdx file [default: its first]
     #[arg(long, value_name = "NAME")]
@@ -24,6 +25,8 @@ pub(crate) struct Engine {
     precision: Precision,
     #[command(flatten)]
     compiler: Compiler,
+    #[command(flatten)]
+    tensorflow: TensorFlow,
 }
 
 #[derive(clap::Args)]
@@ -49,7 +52,7 @@ impl Compiler {
 
 impl Engine {
     pub(crate) fn parse_options(&self) -> ParseOptions {
-        self.tag.as_deref().into_iter().fold(ParseOptions::new(), ParseOptions::tag)
+        self.tag.as_deref().into_iter().fold(self.tensorflow.parse_options(), ParseOptions::tag)
     }
 
     /// The options that the model is compiled with.

@@ -8,6 +8,7 @@ mod inputs;
 mod names;
 mod precision;
 mod table;
+mod tensorflow;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -42,7 +42,9 @@ pub(crate) fn name_of(dim: &Dim) -> Option<&str> {
 
 /// The position of the port with this name. `what` says whether the ports are inputs or outputs.
 pub(crate) fn position(what: &str, ports: &[Port], name: &str) -> Result<usize> {
-    ports.iter().position(|port| port.name() == name).ok_or_else(|| {
+    let find = |name: &str| ports.iter().position(|port| port.name() == name);
+    // TensorFlow calls a node's first result `node:0`.
+    find(name).or_else(|| find(name.strip_suffix(":0")?)).ok_or_else(|| {
         let names: Vec<_> =
             ports.iter().filter(|port| port.default_value().is_none()).map(Port::name).collect();
         error!(Input, "the model has no {what} {name:?}").note(format!("its {what}s are {names:?}"))

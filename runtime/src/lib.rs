@@ -44,7 +44,7 @@ pub use options::{CancelToken, Options, RunOptions};
 pub use outputs::Outputs;
 pub use port::Port;
 pub use profile::{Event, Profile};
-pub use program::{Instruction, InstructionKind, Module, Operation, ParseOptions, Program};
+pub use program::{ImageLayout, Instruction, InstructionKind, Module, Operation, ParseOptions, Program};
 pub use session::{Instrumentation, Latency, Memory, NodeTime, Pending, Queue, Session, State};
 pub use shape::{Dimension, Shape};
 pub use target::{Device, Target};

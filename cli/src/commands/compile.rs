@@ -11,7 +11,7 @@ use crate::table::scaled;
 
 #[derive(clap::Args)]
 pub(crate) struct Compile {
-    /// ONNX or .sdx files. Each of several becomes an entry point, named after its file or as in NAME=FILE
+    /// ONNX, TensorFlow or .sdx files. Each of several becomes an entry point, named after its file or as in NAME=FILE
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<PathBuf>,
     /// The file to write
@@ -28,6 +28,8 @@ pub(crate) struct Compile {
     json: bool,
     #[command(flatten)]
     compiler: Compiler,
+    #[command(flatten)]
+    tensorflow: crate::tensorflow::TensorFlow,
 }
 
 impl Compile {
@@ -50,7 +52,8 @@ impl Compile {
 
     fn open(&self, model: &Path) -> Result<Program> {
         let named = model.to_str().and_then(|text| text.split_once('=')).filter(|_| !model.exists());
-        let mut program = Program::open(named.map_or(model, |(_, path)| Path::new(path)))?;
+        let mut program =
+            self.tensorflow.parse_options().open(named.map_or(model, |(_, path)| Path::new(path)))?;
         let main = program.main().name().to_owned();
         if let Some((name, _)) = named {
             program.rename(&main, name)?;

@@ -8,7 +8,7 @@ use clap::ArgGroup;
 use sardonyx::ir::onnx::proto::{ModelProto, map_file};
 use sardonyx::ir::{Graph, SaveOptions};
 use sardonyx::optimizer::{self as optimizer, Report};
-use sardonyx::{Level, Model, Options, Port, Program, Session};
+use sardonyx::{Level, Model, Options, Port, Session};
 use serde::Serialize;
 
 use crate::compare::Tolerances;
@@ -21,8 +21,10 @@ const CHECKED_LENGTHS: [usize; 3] = [1, 3, 32];
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("checking").args(["inputs", "atol", "rtol"]).multiple(true).requires("check"))]
 pub(crate) struct Optimize {
-    /// An ONNX file
+    /// An ONNX file, or a TensorFlow frozen graph
     model: PathBuf,
+    #[command(flatten)]
+    tensorflow: crate::tensorflow::TensorFlow,
     /// The ONNX file to write, which may be the model itself
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -92,7 +94,7 @@ pub(super) struct FileBytes {
 
 impl Optimize {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
-        let mut program = Program::open(&self.model)?;
+        let mut program = self.tensorflow.parse_options().open(&self.model)?;
         let entry_points = program.entry_points();
         ensure!(entry_points.len() == 1, "an ONNX file holds one entry point, not {entry_points:?}");
         let (model, before) = (program.main_mut().model_mut(), stored_bytes(&self.model)?);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use sardonyx::ir::SaveOptions;
 use sardonyx::optimizer::cpu_evaluator;
 use sardonyx::optimizer::quantize::{Method, Mode, Options, Progress, Quantizer, Report, Sample, Samples};
-use sardonyx::{Error, ErrorKind, Port, Program};
+use sardonyx::{Error, ErrorKind, Port};
 use serde::Serialize;
 
 use super::optimize::{FileBytes, stored_bytes};
@@ -19,8 +19,10 @@ const BAR_WIDTH: usize = 30;
 
 #[derive(clap::Args)]
 pub(crate) struct Quantize {
-    /// An ONNX file
+    /// An ONNX file, or a TensorFlow frozen graph
     model: PathBuf,
+    #[command(flatten)]
+    tensorflow: crate::tensorflow::TensorFlow,
     /// The ONNX file to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -79,7 +81,7 @@ impl Quantize {
             "--mode {} needs samples: give --calibration DIR, or use --mode dynamic or weights, which need none",
             self.mode
         );
-        let mut program = Program::open(&self.model)?;
+        let mut program = self.tensorflow.parse_options().open(&self.model)?;
         let entry_points = program.entry_points();
         ensure!(entry_points.len() == 1, "an ONNX file holds one entry point, not {entry_points:?}");
         let paths = self.calibration.as_deref().map(samples_in).transpose()?.unwrap_or_default();

@@ -5,6 +5,7 @@ mod limits;
 mod module;
 mod operation;
 mod parse;
+mod tensorflow;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ pub use module::{Instruction, InstructionKind, Module};
 pub use operation::Operation;
 pub use parse::ParseOptions;
 use sardonyx_ir::{ensure, error};
+pub use tensorflow::ImageLayout;
 
 use crate::{Model, Result};
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use sardonyx_ir::onnx::proto::{Bytes, ModelProto, map_file};
 use sardonyx_ir::ops::CustomOperators;
-use sardonyx_ir::{bail, ensure};
+use sardonyx_ir::{bail, ensure, error};
 
+use super::tensorflow::{self, ImageLayout, TensorFlowOptions};
 use super::{Limits, Module, Program};
 use crate::binding::name_of;
 use crate::file::Saved;
@@ -24,14 +25,15 @@ use crate::{CustomOperator, Dim, Dimension, Fact, Model, Options, Result, Sessio
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ParseOptions {
-    shapes: BTreeMap<String, Vec<Dimension>>,
-    dimensions: BTreeMap<String, Dimension>,
-    default_dimension: Option<Dimension>,
+    pub(super) shapes: BTreeMap<String, Vec<Dimension>>,
+    pub(super) dimensions: BTreeMap<String, Dimension>,
+    pub(super) default_dimension: Option<Dimension>,
     default_loop_trips: Option<u64>,
     most_loop_trips: Option<u64>,
     external_data: Option<PathBuf>,
     tag: Option<String>,
     custom: CustomOperators,
+    pub(super) tensorflow: TensorFlowOptions,
 }
 
 impl ParseOptions {
@@ -87,11 +89,26 @@ impl ParseOptions {
         self
     }
 
-    /// Reads an ONNX file, or the portable part of an `.sdx` file. The kind is recognised by the content.
+    /// For a TensorFlow graph: the layout of the images that the caller gives and gets, and of their
+    /// [shapes](Self::input_shape) here.
+    pub fn image_layout(mut self, layout: ImageLayout) -> Self {
+        self.tensorflow.layout = layout;
+        self
+    }
+
+    /// For a TensorFlow graph: its outputs, each as `node`, `node:0` or `node:1`. What they do not need is left out.
+    /// Without any, the outputs are the results of the nodes that nothing reads.
+    pub fn output_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.tensorflow.outputs = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Reads an ONNX file, the portable part of an `.sdx` file or, with the feature `tf`, a TensorFlow frozen graph.
+    /// The kind is recognised by the content.
     ///
     /// The weights are mapped, not copied, so the file must not be rewritten in place while they are in use.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Program> {
-        self.read(map_file(&path)?, Some(path.as_ref()))
+        self.read(map(path.as_ref())?, Some(path.as_ref()))
     }
 
     /// Reads the bytes of a file. The weights borrow from them.
@@ -102,7 +119,7 @@ impl ParseOptions {
     /// Reads and compiles a file. An `.sdx` file's cache is mapped instead, if it was made by this engine, for such
     /// hardware and these options, and no shapes or limits are set here.
     pub fn load(&self, path: impl AsRef<Path>, options: &Options) -> Result<Session> {
-        self.session(map_file(&path)?, Some(path.as_ref()), options)
+        self.session(map(path.as_ref())?, Some(path.as_ref()), options)
     }
 
     /// As [`load`](Self::load), from the bytes of a file.
@@ -110,18 +127,20 @@ impl ParseOptions {
         self.session(bytes.into(), None, options)
     }
 
-    /// The operators of an ONNX file that cannot be run, each with its number of nodes.
+    /// The operators of an ONNX file or a TensorFlow graph that cannot be run, each with its number of nodes.
     pub fn unsupported_operators(&self, path: impl AsRef<Path>) -> Result<BTreeMap<String, usize>> {
-        sardonyx_ir::onnx::unsupported_operators(
-            &decode(map_file(&path)?, Some(path.as_ref()))?,
-            &self.custom,
-        )
+        let (bytes, path) = (map(path.as_ref())?, Some(path.as_ref()));
+        if tensorflow::is_graph(&bytes) {
+            return self.survey_tensorflow(bytes).map_err(in_file(path));
+        }
+        sardonyx_ir::onnx::unsupported_operators(&decode(bytes, path)?, &self.custom)
     }
 
     fn session(&self, bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Session> {
         let keeps_shapes =
             self.shapes.is_empty() && self.dimensions.is_empty() && self.default_dimension.is_none();
         if keeps_shapes
+            && self.tensorflow == TensorFlowOptions::default()
             && self.default_loop_trips.or(self.most_loop_trips).is_none()
             && let Some(saved) = Saved::read(&bytes, &self.custom).map_err(in_file(path))?
         {
@@ -136,10 +155,23 @@ impl ParseOptions {
     }
 
     fn read(&self, bytes: Bytes, path: Option<&Path>) -> Result<Program> {
-        let mut program = match Saved::read(&bytes, &self.custom).map_err(in_file(path))? {
+        if tensorflow::is_graph(&bytes) {
+            let model = self.import_tensorflow(bytes).map_err(in_file(path))?;
+            let plain =
+                |(name, shape): (String, _)| (name.strip_suffix(":0").unwrap_or(&name).to_owned(), shape);
+            let shapes = self.shapes.clone().into_iter().map(plain).collect();
+            return Self { shapes, ..self.clone() }.finish(model.into(), path);
+        }
+        let program = match Saved::read(&bytes, &self.custom).map_err(in_file(path))? {
             Some(saved) => saved.program().map_err(in_file(path))?,
             None => self.import(bytes, path)?.into(),
         };
+        self.tensorflow.check_unused().map_err(in_file(path))?;
+        self.finish(program, path)
+    }
+
+    /// Applies the options that hold for every format.
+    fn finish(&self, mut program: Program, path: Option<&Path>) -> Result<Program> {
         self.check_tag(program.tag())?;
         self.check_names(&program)?;
         program
@@ -245,6 +277,14 @@ fn in_file(path: Option<&Path>) -> impl Fn(crate::Error) -> crate::Error {
 }
 
 fn decode(bytes: Bytes, path: Option<&Path>) -> Result<ModelProto> {
-    Ok(ModelProto::from_bytes(bytes)
-        .map_err(|error| path.into_iter().fold(error, |error, path| error.in_file(path)))?)
+    ModelProto::from_bytes(bytes.clone()).map_err(|error| match (tensorflow::other_file(&bytes), path) {
+        (Some(what), Some(path)) => error!(Model, "{path:?} is {what}"),
+        (Some(what), None) => error!(Model, "the model file is {what}"),
+        (None, _) => path.into_iter().fold(error, |error, path| error.in_file(path)).into(),
+    })
+}
+
+fn map(path: &Path) -> Result<Bytes> {
+    tensorflow::check_path(path)?;
+    Ok(map_file(path)?)
 }
