@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Options,
     /// A tensor is too large to allocate.
     OutOfMemory,
+    /// A GPU, its driver or its compiler failed.
+    Device,
     /// The run was cancelled.
     Cancelled,
     /// The run passed its time limit.

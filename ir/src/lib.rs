@@ -21,5 +21,8 @@ pub use fact::{CONTENTS_LIMIT, Fact, Shape, Type};
 pub use graph::{Definition, Graph, Input, Node, NodeId, NodeRef, Origin, Output, Use, ValueId};
 pub use model::{Model, SaveOptions};
 pub use ops::{Op, OpKind};
-pub use tensor::{DType, Element, HeadRows, Lengths, Minifloat, Tensor, TensorView, TensorViewMut};
+pub use tensor::{
+    DType, DeviceId, DeviceMemory, Element, HeadRows, Lengths, Minifloat, Tensor, TensorView, TensorViewMut,
+    Vendor,
+};
 pub use value::{Map, Value};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::ops::prelude::*;
 
-/// An operator of one's own, which runs on the host and takes and gives tensors.
+/// An operator of one's own, which takes and gives tensors. It runs on the host and, if it says so, on a GPU.
 pub trait CustomOperator: Send + Sync + 'static {
     /// The domain and the name, as in `com.example.Scale`.
     fn name(&self) -> &str;
@@ -21,6 +21,25 @@ pub trait CustomOperator: Send + Sync + 'static {
     ///
     /// An input may borrow from the caller of the run, so keeping a clone of it beyond the call aborts the process.
     fn compute(&self, inputs: &[&Tensor], attributes: &Attributes, outputs: &mut [Tensor]) -> Result<()>;
+
+    /// Whether [`enqueue`](Self::enqueue) serves this maker's GPUs. If not, its operands are copied to the host.
+    fn runs_on(&self, _vendor: crate::Vendor) -> bool {
+        false
+    }
+
+    /// Adds to a GPU's stream (a `CUstream` or `hipStream_t`) the work that writes every element of the outputs.
+    ///
+    /// The tensors' [addresses](Tensor::device_address) are valid only for that work. No output's shape may depend on
+    /// the elements.
+    fn enqueue(
+        &self,
+        _stream: usize,
+        _inputs: &[Tensor],
+        _attributes: &Attributes,
+        _outputs: &[Tensor],
+    ) -> Result<()> {
+        bail!(Unsupported, "the operator says that it runs on a GPU, but does not implement `enqueue`")
+    }
 
     /// The input that the first output starts as. They share their memory until `compute` writes to the output.
     fn alias(&self) -> Option<usize> {

@@ -67,6 +67,7 @@ impl Tensor {
             Storage::Owned(buffer) => buffer.bytes(),
             Storage::Lent(lent) => lent.bytes(),
             Storage::Growing(growing) => growing.dense()?.aligned_bytes()?,
+            Storage::Device(remote) => remote.host_bytes(self.dtype)?,
             Storage::Strings(_) => bail!("{self} has no fixed-size elements"),
             Storage::Encoded { bytes, .. }
                 if !self.dtype.is_packed() && bytes.as_ptr().addr().is_multiple_of(self.dtype.size()) =>

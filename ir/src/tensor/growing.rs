@@ -100,8 +100,8 @@ impl Tensor {
     /// The same elements, to which positions can be [appended](Self::appended) if they are `f32` of rank 4.
     #[doc(hidden)]
     pub fn growable(self) -> Self {
-        let suits =
-            self.dtype == DType::F32 && !self.is_lent() && !matches!(*self.storage, Storage::Growing(_));
+        let is_plain = !self.is_lent() && !matches!(*self.storage, Storage::Growing(_) | Storage::Device(_));
+        let suits = self.dtype == DType::F32 && is_plain;
         match <[usize; 4]>::try_from(self.shape()) {
             Ok(shape) if suits => Self::from_growing(Growing { shape, buffer: None, dense: self.into() }),
             _ => self,

@@ -1,6 +1,7 @@
 //! Dense tensors of every ONNX element type.
 
 mod access;
+mod device;
 mod dtype;
 mod element;
 mod generate;
@@ -18,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+pub use device::{DeviceId, DeviceMemory, Vendor};
 pub use dtype::DType;
 pub use element::Element;
 pub use growing::HeadRows;
@@ -233,7 +235,7 @@ impl Tensor {
         match &*self.storage {
             Storage::Owned(buffer) => buffer.bytes().len(),
             Storage::Encoded { decoded, .. } => decoded.get().map_or(0, |buffer| buffer.bytes().len()),
-            Storage::Strings(_) | Storage::Lent(_) | Storage::Growing(_) => 0,
+            Storage::Strings(_) | Storage::Lent(_) | Storage::Growing(_) | Storage::Device(_) => 0,
         }
     }
 }

@@ -113,6 +113,7 @@ pub enum Storage {
     },
     Lent(Lent),
     Growing(Box<super::growing::Growing>),
+    Device(Box<super::device::Remote>),
 }
 
 /// What borrows from a caller, watched so that nothing outlives the borrow.
