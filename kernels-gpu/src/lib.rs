@@ -10,6 +10,7 @@ mod call;
 mod command;
 mod custom;
 mod device;
+mod formula;
 mod functions;
 mod gpu;
 mod library;
