@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use sardonyx::{Level, Module, Options, ParseOptions, Program, RunOptions, Session, Target};
+use sardonyx::{Level, Module, Options, ParseOptions, Precision, Program, RunOptions, Session, Target};
 
 use crate::names;
-use crate::precision::Precision;
 use crate::tensorflow::TensorFlow;
 
 #[derive(clap::Args)]
@@ -20,9 +19,6 @@ pub(crate) struct Engine {
     /// Refuse a file that does not have this tag
     #[arg(long)]
     tag: Option<String>,
-    /// The arithmetic of float products; only f32 is built
-    #[arg(long, value_name = "TYPE", default_value = "f32")]
-    precision: Precision,
     #[command(flatten)]
     compiler: Compiler,
     #[command(flatten)]
@@ -40,13 +36,29 @@ pub(crate) struct Compiler {
     /// Where to run: cpu, cuda[:N], rocm[:N] or auto
     #[arg(long, value_name = "TARGET", default_value = "cpu")]
     device: Target,
+    /// The arithmetic of float products: f32, f16 or bf16
+    #[arg(long, value_name = "TYPE", default_value = "f32")]
+    precision: Precision,
+    /// Let a GPU round f32 products to TF32 and approximate functions
+    #[arg(long)]
+    fast_math: bool,
+    /// Try more GPU kernels, and tune each exact shape
+    #[arg(long)]
+    exhaustive_tuning: bool,
+    /// Fail rather than run on the CPU the nodes that the GPU lacks
+    #[arg(long)]
+    strict: bool,
 }
 
 impl Compiler {
     pub(crate) fn options(&self) -> Options {
-        self.threads
-            .into_iter()
-            .fold(Options::new().level(self.opt_level).target(self.device), Options::threads)
+        let options = self.plain().level(self.opt_level).target(self.device).precision(self.precision);
+        options.fast_math(self.fast_math).exhaustive_tuning(self.exhaustive_tuning).strict(self.strict)
+    }
+
+    /// The defaults, on the chosen number of threads.
+    fn plain(&self) -> Options {
+        self.threads.into_iter().fold(Options::new(), Options::threads)
     }
 }
 
@@ -62,7 +74,7 @@ impl Engine {
 
     /// A session to compare with: unoptimized, and on the CPU.
     pub(crate) fn reference(&self, program: Program) -> Result<Session> {
-        Ok(Session::new(program, &self.compiler.options().level(Level::None).target(Target::Cpu))?)
+        Ok(Session::new(program, &self.compiler.plain().level(Level::None))?)
     }
 
     /// The entry point as it is in the file.
@@ -75,7 +87,12 @@ impl Engine {
 
     pub(crate) fn open(&self) -> Result<Session> {
         let session = self.parse_options().load(&self.model, &self.options())?;
-        self.precision.check(session.target())?;
+        if let count @ 1.. = session.cpu_nodes().len() {
+            eprintln!(
+                "note: {} has no kernel for {count} of the nodes, which run on the CPU; `inspect` lists them",
+                session.target()
+            );
+        }
         if self.compiler.device == Target::Auto {
             eprintln!("note: running on {}", session.target());
         }

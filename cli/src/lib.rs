@@ -6,7 +6,6 @@ mod engine;
 mod files;
 mod inputs;
 mod names;
-mod precision;
 mod table;
 mod tensorflow;
 

@@ -7,6 +7,7 @@ mod context;
 mod decompose;
 mod interface;
 mod lower;
+mod narrow;
 mod options;
 mod passes;
 mod pipeline;
@@ -15,6 +16,7 @@ mod report;
 mod rewrite;
 
 pub use interface::{cut, fix_dimension, fix_input_shape};
+pub use narrow::narrow;
 pub use options::{Level, Options};
 pub use pipeline::{compile, optimize, pass_names};
 pub use report::{Change, Declined, Report, Step};

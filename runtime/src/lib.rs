@@ -13,6 +13,7 @@
 //! Arrays in standard layout are read in place, and outputs are viewed in place. A [`Session`] is compiled once, runs
 //! at any shape that the model allows, and may be shared between threads.
 
+mod accelerator;
 mod binding;
 mod compare;
 mod execute;
@@ -22,6 +23,7 @@ mod options;
 mod outputs;
 mod plan;
 mod port;
+mod precision;
 mod profile;
 mod program;
 mod quantize;
@@ -32,8 +34,8 @@ mod target;
 pub use ndarray;
 pub use sardonyx_ir::ops::{Attribute, Attributes, CustomOperator};
 pub use sardonyx_ir::{
-    self as ir, DType, Dim, Element, Error, ErrorKind, Fact, Map, Model, Result, Tensor, TensorView,
-    TensorViewMut, Type, Value,
+    self as ir, DType, DeviceId, Dim, Element, Error, ErrorKind, Fact, Map, Model, Result, Tensor,
+    TensorView, TensorViewMut, Type, Value, Vendor,
 };
 pub use sardonyx_optimizer::{self as optimizer, Level};
 
@@ -43,6 +45,7 @@ pub use file::SaveOptions;
 pub use options::{CancelToken, Options, RunOptions};
 pub use outputs::Outputs;
 pub use port::Port;
+pub use precision::Precision;
 pub use profile::{Event, Profile};
 pub use program::{ImageLayout, Instruction, InstructionKind, Module, Operation, ParseOptions, Program};
 pub use session::{Instrumentation, Latency, Memory, NodeTime, Pending, Queue, Session, State};

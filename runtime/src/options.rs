@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
-use crate::{Level, Target};
+use crate::{Level, Precision, Target, Tensor};
 
 /// How a session is compiled.
 #[derive(Clone, Debug)]
@@ -14,6 +14,11 @@ use crate::{Level, Target};
 pub struct Options {
     pub(crate) target: Target,
     pub(crate) level: Level,
+    pub(crate) precision: Precision,
+    pub(crate) fast_math: bool,
+    pub(crate) exhaustive_tuning: bool,
+    pub(crate) offload_copy: bool,
+    pub(crate) strict: bool,
     pub(crate) threads: Option<usize>,
     pub(crate) parallel: bool,
     pub(crate) inter_op_threads: Option<usize>,
@@ -29,6 +34,11 @@ impl Options {
         Self {
             target: Target::Cpu,
             level: Level::All,
+            precision: Precision::F32,
+            fast_math: false,
+            exhaustive_tuning: false,
+            offload_copy: true,
+            strict: false,
             threads: None,
             parallel: false,
             inter_op_threads: None,
@@ -47,6 +57,31 @@ impl Options {
     /// How much the graph is optimized.
     pub fn level(self, level: Level) -> Self {
         Self { level, ..self }
+    }
+
+    /// The arithmetic of products. One that the target lacks is an error.
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// Whether a GPU may round the operands of `f32` products to TF32, and approximate functions. By default it may not.
+    pub fn fast_math(self, fast_math: bool) -> Self {
+        Self { fast_math, ..self }
+    }
+
+    /// Whether a GPU's tuner tries more kernels, and tunes each exact shape. By default similar shapes share a choice.
+    pub fn exhaustive_tuning(self, exhaustive_tuning: bool) -> Self {
+        Self { exhaustive_tuning, ..self }
+    }
+
+    /// Whether outputs are copied from a GPU to the host, as by default. Inputs may be on either.
+    pub fn offload_copy(self, offload_copy: bool) -> Self {
+        Self { offload_copy, ..self }
+    }
+
+    /// Whether a node that the GPU lacks is an error. By default it runs on the CPU, with a warning.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
     }
 
     /// How many threads share the work of an operator, the caller's included.
@@ -112,6 +147,8 @@ pub struct RunOptions {
     pub(crate) cancel: Option<CancelToken>,
     pub(crate) profile: bool,
     pub(crate) outputs: Option<Vec<String>>,
+    pub(crate) stream: Option<usize>,
+    pub(crate) output_buffers: Vec<(String, Tensor)>,
 }
 
 impl RunOptions {
@@ -123,6 +160,26 @@ impl RunOptions {
     /// Gives only these outputs, in this order, and runs only what they need.
     pub fn outputs(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { outputs: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Runs on the caller's `CUstream` or `hipStream_t`.
+    ///
+    /// The run then returns without waiting for the GPU, unless an output goes to the host or to a
+    /// [buffer](Self::output_buffer), or a kernel checks indices. Keep an output until the stream has finished with it.
+    ///
+    /// # Safety
+    /// The stream must belong to the session's device, and live until the runs on it have ended.
+    #[allow(unsafe_code)]
+    pub unsafe fn stream(self, stream: usize) -> Self {
+        Self { stream: Some(stream), ..self }
+    }
+
+    /// Writes an output to a tensor on the session's GPU, which must have exactly its type and shape.
+    ///
+    /// The run's output of that name is then a new tensor over the same memory.
+    pub fn output_buffer(mut self, name: impl Into<String>, buffer: Tensor) -> Self {
+        self.output_buffers.push((name.into(), buffer));
+        self
     }
 
     /// Fails the run once it has taken this long. The time is checked between operators and loop trips.

@@ -11,7 +11,7 @@ use crate::{Fact, Tensor, Value};
 /// The kernels of one run, in the order that they ran. One in a loop is there once for each trip.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
-    events: Vec<Event>,
+    pub(crate) events: Vec<Event>,
 }
 
 /// One call of a kernel.

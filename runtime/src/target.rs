@@ -3,10 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use sardonyx_ir::{bail, error};
+use sardonyx_ir::error;
 use sardonyx_kernels_cpu::Isa;
 
-use crate::{Error, Result};
+use crate::accelerator::{self, Accelerator};
+use crate::options::log;
+use crate::{DeviceId, Error, Options, Result, Vendor};
 
 /// Back ends of other engines that people ask for, each with what serves instead.
 const NOT_OFFERED: [(&str, &str); 4] = [
@@ -44,30 +46,50 @@ pub struct Device {
 impl Target {
     /// The targets that work on this machine, in the order that [`Auto`](Self::Auto) prefers.
     pub fn available() -> Vec<Device> {
-        [Self::Cuda(0), Self::Rocm(0), Self::Cpu]
-            .into_iter()
-            .filter_map(|target| target.probe().ok())
-            .collect()
+        Self::survey().into_iter().filter_map(|(_, found)| found.ok()).collect()
+    }
+
+    /// Each device in that order, or what is missing for it. A family without devices has one entry.
+    pub fn survey() -> Vec<(Self, Result<Device>)> {
+        Self::candidates().map(|target| (target, target.probe())).collect()
+    }
+
+    fn candidates() -> impl Iterator<Item = Self> {
+        let members =
+            |family: fn(usize) -> Self| (0..accelerator::count(family(0)).unwrap_or(0).max(1)).map(family);
+        [Self::Cuda, Self::Rocm].into_iter().flat_map(members).chain([Self::Cpu])
     }
 
     /// The device, or why it cannot be used.
     pub fn probe(self) -> Result<Device> {
-        let description = match self {
-            Self::Cpu => {
-                let isa = Isa::from_env().map_err(|cause| error!(Options, "{cause}"))?;
-                format!(
-                    "{} with {}, sardonyx {}",
-                    std::env::consts::ARCH,
-                    isa.name(),
-                    env!("CARGO_PKG_VERSION")
-                )
-            }
-            Self::Cuda(_) | Self::Rocm(_) => {
-                bail!(Unsupported, "{self} is not available: this build has no back end for it")
-            }
-            Self::Auto => return Self::available().into_iter().next().map_or_else(|| Self::Cpu.probe(), Ok),
+        self.open(&Options::new()).map(|(device, _)| device)
+    }
+
+    pub(crate) fn open(self, options: &Options) -> Result<(Device, Option<Box<dyn Accelerator>>)> {
+        let gpu = match self {
+            Self::Auto => Self::candidates().find_map(|target| {
+                let passed = |error: &Error| log!(options, INFO, "passing over {target}: {error}");
+                accelerator::open(target, options).inspect_err(passed).ok().flatten()
+            }),
+            _ => accelerator::open(self, options)?,
         };
-        Ok(Device { target: self, description })
+        let cpu = || {
+            let isa = Isa::from_env().map_err(|cause| error!(Options, "{cause}"))?;
+            let description = format!(
+                "{} with {}, sardonyx {}",
+                std::env::consts::ARCH,
+                isa.name(),
+                env!("CARGO_PKG_VERSION")
+            );
+            Ok::<_, Error>(Device { target: Self::Cpu, description })
+        };
+        Ok((gpu.as_ref().map_or_else(cpu, |gpu| Ok(gpu.device()))?, gpu))
+    }
+}
+
+impl From<DeviceId> for Target {
+    fn from(id: DeviceId) -> Self {
+        if id.vendor == Vendor::Nvidia { Self::Cuda(id.index) } else { Self::Rocm(id.index) }
     }
 }
 

@@ -16,7 +16,7 @@ const EDGES: &[(&str, &str)] = &[
     ("kernels-cuda", "kernels-gpu"),
     ("kernels-rocm", "kernels-gpu"),
     ("tf-import", "ir"),
-    ("sardonyx", "onnx-proto ir optimizer kernels-cpu kernels-cuda? kernels-rocm? tf-import?"),
+    ("sardonyx", "onnx-proto ir optimizer kernels-cpu kernels-gpu? kernels-cuda? kernels-rocm? tf-import?"),
     ("cli", "sardonyx"),
     ("capi", "sardonyx"),
     ("python", "sardonyx"),

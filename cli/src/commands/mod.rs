@@ -2,6 +2,7 @@
 
 mod bench;
 mod compile;
+mod devices;
 mod inspect;
 mod optimize;
 mod profile;
@@ -33,6 +34,8 @@ pub(crate) enum Command {
     Quantize(quantize::Quantize),
     /// Check that two models give the same outputs
     Verify(verify::Verify),
+    /// List the processors and GPUs, and say what is missing for the others
+    Devices(devices::Devices),
 }
 
 impl Command {
@@ -46,6 +49,7 @@ impl Command {
             Self::Compile(command) => command.run(out),
             Self::Quantize(command) => command.run(out),
             Self::Verify(command) => command.run(out),
+            Self::Devices(command) => command.run(out),
         }
     }
 }

@@ -55,10 +55,6 @@ fn a_precision_that_is_not_built_is_refused() {
     let sandbox = Sandbox::new();
     assert!(sandbox.stdout(&["run", DIGITS, "--precision", "f32"]).contains("probabilities"));
     for (command, precision) in [("run", "bf16"), ("bench", "f16"), ("profile", "bf16")] {
-        sandbox.refuses(
-            &[command, DIGITS, "--precision", precision],
-            1,
-            "f16 products are not built for cpu",
-        );
+        sandbox.refuses(&[command, DIGITS, "--precision", precision], 1, "the CPU has no");
     }
 }

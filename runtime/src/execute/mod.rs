@@ -1,6 +1,7 @@
 //! Running a plan.
 
 mod control;
+mod offload;
 mod rows;
 mod shapes;
 mod slots;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 
 use self::shapes::ShapeCache;
 use self::slots::Slots;
+use crate::accelerator::Runner;
 use crate::binding::Bindings;
 use crate::options::log;
 use crate::plan::{Operand, Plan, Step, Work};
@@ -37,6 +39,8 @@ pub(crate) struct Context<'a> {
     pub(crate) started: Instant,
     pub(crate) bindings: &'a Bindings<'a>,
     pub(crate) profile: Option<&'a Mutex<Profile>>,
+    /// Whether the program's output at a position is not copied from the GPU.
+    pub(crate) stays_on_device: &'a (dyn Fn(usize) -> bool + Sync),
 }
 
 impl Context<'_> {
@@ -51,9 +55,11 @@ impl Context<'_> {
 
     #[cold]
     fn blame(&self, step: &Step, error: Error) -> Error {
-        let is_about_sizes = error.kind() == ErrorKind::Operands && error.node().is_none();
+        // A GPU's step has already named the node.
+        let is_offloaded = matches!(step.work, Work::Offloaded(..));
+        let is_about_sizes = error.kind() == ErrorKind::Operands && (error.node().is_none() || is_offloaded);
         let facts = step.inputs.iter().filter_map(|operand| operand.fact.as_ref()).filter(|_| is_about_sizes);
-        self.bindings.explain(facts, step.origin.blame(error))
+        self.bindings.explain(facts, if is_offloaded { error } else { step.origin.blame(error) })
     }
 }
 
@@ -68,6 +74,8 @@ struct StepState {
     shapes: ShapeCache,
     destinations: Vec<Destination>,
     regions: Vec<Workspace>,
+    /// Made by a GPU's step when it first runs.
+    runner: Option<Box<dyn Runner>>,
 }
 
 impl Workspace {
@@ -81,10 +89,8 @@ impl Workspace {
                     ..Default::default()
                 })
                 .collect(),
-            regions: match &step.work {
-                Work::Kernel(_) => Vec::new(),
-                Work::Control(regions) => regions.iter().map(Self::new).collect(),
-            },
+            regions: step.regions().iter().map(Self::new).collect(),
+            runner: None,
         };
         Self {
             registers: vec![Value::None; plan.registers],
@@ -96,6 +102,12 @@ impl Workspace {
     /// The size of the buffers.
     pub(crate) fn bytes(&self) -> usize {
         self.slots.bytes() + self.steps.iter().flat_map(|step| &step.regions).map(Self::bytes).sum::<usize>()
+    }
+
+    /// The size of the buffers on a GPU.
+    pub(crate) fn device_bytes(&self) -> usize {
+        let own = self.steps.iter().filter_map(|step| Some(step.runner.as_ref()?.bytes()));
+        own.chain(self.steps.iter().flat_map(|step| &step.regions).map(Self::device_bytes)).sum()
     }
 
     /// Allocates the buffers that a run needs when the symbols have these lengths.
@@ -203,6 +215,14 @@ impl StepState {
             Work::Control(plans) => {
                 let results = control::run(step, plans, &mut self.regions, &inputs, context)?;
                 self.destinations.iter_mut().zip(results).for_each(|(to, value)| to.value = Some(value));
+            }
+            Work::Offloaded(segment, wanted) => {
+                let runner = self.runner.get_or_insert_with(|| segment.new_runner());
+                let results = offload::run(&mut **runner, wanted, &inputs, context)?;
+                self.destinations
+                    .iter_mut()
+                    .zip(results)
+                    .for_each(|(to, tensor)| to.value = Some(tensor.into()));
             }
         }
         if self.destinations.iter().any(|destination| destination.wanted && destination.value.is_none()) {

@@ -3,22 +3,34 @@
 use std::ops::Range;
 
 use sardonyx_ir::backend::Backend;
-use sardonyx_ir::{CONTENTS_LIMIT, Fact, Graph, NodeId, Result, ValueId};
+use sardonyx_ir::{CONTENTS_LIMIT, Fact, Graph, NodeId, Result, Use, ValueId};
 
-use super::{Operand, Plan, Source, Step, Target, Work, memory};
+use super::{Operand, Plan, Source, Step, Target, Wanted, Work, memory};
 use crate::Options;
+use crate::accelerator::{Accelerator, Part, Segment};
+
+/// What compiles a plan's nodes: the GPU if there is one, and the CPU for the rest.
+#[derive(Clone, Copy)]
+pub(crate) struct Backends<'a> {
+    pub(crate) cpu: &'a dyn Backend,
+    pub(crate) gpu: Option<&'a dyn Accelerator>,
+}
 
 impl Plan {
     /// Compiles each node. The graph is consumed so that a weight is freed as soon as it has been packed.
-    pub(crate) fn build(mut graph: Graph, backend: &dyn Backend, options: &Options) -> Result<Self> {
+    pub(crate) fn build(mut graph: Graph, backends: Backends<'_>, options: &Options) -> Result<Self> {
         graph.remove_dead();
         let mut order = graph.order();
         let waves = options.parallel.then(|| sort_into_waves(&graph, &mut order));
+        let parts = match backends.gpu {
+            Some(gpu) => gpu.offload(&graph, backends.cpu)?,
+            None => order.into_iter().map(|id| Part { nodes: vec![id], segment: None }).collect(),
+        };
         let inputs: Vec<_> = graph.inputs().iter().map(|input| input.value).collect();
         let values = graph.value_table_len();
         let mut builder = Builder {
             graph,
-            backend,
+            backends,
             options,
             registers: vec![None; values],
             reads: vec![0; values],
@@ -26,7 +38,11 @@ impl Plan {
         };
 
         let inputs = inputs.into_iter().map(|value| builder.input(value)).collect();
-        let steps = order.into_iter().map(|id| builder.step(id)).collect::<Result<_>>()?;
+        let step = |Part { nodes, segment }| match segment {
+            Some(segment) => Ok(builder.offloaded(nodes[nodes.len() - 1], segment)),
+            None => builder.step(nodes[0]),
+        };
+        let steps = parts.into_iter().map(step).collect::<Result<_>>()?;
         let outputs = builder.graph.outputs().iter().map(|output| builder.operand(output.value)).collect();
         let mut plan = Self { steps, inputs, outputs, waves, registers: builder.defined, slots: 0 };
         memory::assign(&mut plan, options.memory_pattern);
@@ -48,7 +64,7 @@ fn sort_into_waves(graph: &Graph, order: &mut [NodeId]) -> Vec<Range<usize>> {
 
 struct Builder<'a> {
     graph: Graph,
-    backend: &'a dyn Backend,
+    backends: Backends<'a>,
     options: &'a Options,
     /// By value.
     registers: Vec<Option<usize>>,
@@ -80,6 +96,40 @@ impl Builder<'_> {
         Operand { source, fact: Some(without_weights(fact)) }
     }
 
+    fn target(&mut self, value: ValueId) -> Target {
+        Target {
+            register: self.define(value),
+            slot: None,
+            fact: self.graph.fact(value).without_contents(),
+            wanted: !self.graph.uses(value).is_empty(),
+        }
+    }
+
+    fn offloaded(&mut self, last: NodeId, segment: Box<dyn Segment>) -> Step {
+        let wanted = |(value, on_host): (ValueId, bool)| {
+            let output = self
+                .graph
+                .uses(value)
+                .iter()
+                .find_map(|at| if let Use::Output(at) = at { Some(*at) } else { None });
+            match output {
+                _ if on_host => Wanted::OnHost,
+                Some(output) if !self.graph.is_region() => Wanted::ByCaller(output),
+                _ => Wanted::OnDevice,
+            }
+        };
+        let wanted = segment.outputs().into_iter().map(wanted).collect();
+        Step {
+            op: self.graph.node(last).op.clone(),
+            origin: self.graph.node(last).origin.clone(),
+            inputs: segment.inputs().into_iter().map(|value| self.operand(value)).collect(),
+            captures: 0,
+            outputs: segment.outputs().into_iter().map(|(value, _)| self.target(value)).collect(),
+            last_reads: Vec::new(),
+            work: Work::Offloaded(segment, wanted),
+        }
+    }
+
     fn step(&mut self, id: NodeId) -> Result<Step> {
         let origin = self.graph.node(id).origin.clone();
         let work = self.work(id).map_err(|error| origin.blame(error))?;
@@ -104,13 +154,7 @@ impl Builder<'_> {
                 self.graph.discard_constant(value);
             }
         }
-        let target = |&value: &ValueId| Target {
-            register: self.define(value),
-            slot: None,
-            fact: self.graph.fact(value).without_contents(),
-            wanted: !self.graph.uses(value).is_empty(),
-        };
-        let outputs = node.outputs.iter().map(target).collect();
+        let outputs = node.outputs.iter().map(|&value| self.target(value)).collect();
         Ok(Step {
             op: node.op,
             origin,
@@ -124,12 +168,12 @@ impl Builder<'_> {
 
     fn work(&mut self, id: NodeId) -> Result<Work> {
         let node = self.graph.node(id);
-        if node.regions.is_empty() || self.backend.supports(node) {
-            return self.backend.compile(node).map(Work::Kernel);
+        if node.regions.is_empty() || self.backends.cpu.supports(node) {
+            return self.backends.cpu.compile(node).map(Work::Kernel);
         }
         let regions = self.graph.regions_mut(id).iter_mut().map(std::mem::take);
         regions
-            .map(|region| Plan::build(region, self.backend, self.options))
+            .map(|region| Plan::build(region, self.backends, self.options))
             .collect::<Result<_>>()
             .map(Work::Control)
     }

@@ -9,6 +9,9 @@ use std::ops::Range;
 use sardonyx_ir::backend::Kernel;
 use sardonyx_ir::{Fact, Op, Origin, Tensor, Value};
 
+pub(crate) use self::build::Backends;
+use crate::accelerator::Segment;
+
 /// The steps that compute one graph. A plan holds for every shape of its inputs, and never changes.
 pub(crate) struct Plan {
     pub(crate) steps: Vec<Step>,
@@ -21,7 +24,7 @@ pub(crate) struct Plan {
     pub(crate) slots: usize,
 }
 
-/// One node.
+/// One node, or a GPU's run of nodes, for which the operator and the origin are those of the last.
 pub(crate) struct Step {
     pub(crate) op: Op,
     pub(crate) origin: Origin,
@@ -39,6 +42,16 @@ pub(crate) enum Work {
     Kernel(Box<dyn Kernel>),
     /// The runtime itself, which runs these regions as the operator directs.
     Control(Vec<Plan>),
+    /// A GPU, with where each result is wanted.
+    Offloaded(Box<dyn Segment>, Vec<Wanted>),
+}
+
+/// Where a GPU's result goes next.
+pub(crate) enum Wanted {
+    OnHost,
+    OnDevice,
+    /// It is the program's output at this position, so each run says.
+    ByCaller(usize),
 }
 
 /// A value that a step reads or a plan returns.
@@ -80,6 +93,10 @@ impl Operand {
 }
 
 impl Step {
+    pub(crate) fn regions(&self) -> &[Plan] {
+        if let Work::Control(regions) = &self.work { regions } else { &[] }
+    }
+
     /// The register that the results are views of, if they are.
     fn viewed(&self) -> Option<usize> {
         let Work::Kernel(kernel) = &self.work else { return None };
@@ -122,10 +139,12 @@ impl Plan {
             Source::Constant(value) => value.as_tensor().ok(),
             _ => None,
         });
-        let regions = self.steps.iter().flat_map(|step| match &step.work {
-            Work::Kernel(_) => &[][..],
-            Work::Control(regions) => &regions[..],
-        });
-        own.chain(regions.flat_map(Self::constants)).collect()
+        own.chain(self.steps.iter().flat_map(Step::regions).flat_map(Self::constants)).collect()
+    }
+
+    /// The steps, in regions too, that a kernel of the CPU computes.
+    pub(crate) fn cpu_steps(&self) -> Vec<&Step> {
+        let own = self.steps.iter().filter(|step| matches!(step.work, Work::Kernel(_)));
+        own.chain(self.steps.iter().flat_map(Step::regions).flat_map(Self::cpu_steps)).collect()
     }
 }

@@ -14,8 +14,13 @@ impl Plan {
                 Some(slot) => format!("%{} in ${slot}", target.register),
                 None => format!("%{}", target.register),
             });
-            write!(f, "{:indent$}  {} = {}({})", "", list(targets), step.op.kind(), list(&step.inputs))?;
+            let what =
+                if let Work::Offloaded(..) = step.work { "gpu".into() } else { step.op.kind().to_string() };
+            write!(f, "{:indent$}  {} = {what}({})", "", list(targets), list(&step.inputs))?;
             match &step.work {
+                Work::Offloaded(segment, _) => {
+                    writeln!(f, " {{\n{segment:inner$}{:indent$}  }}", "", inner = indent + 4)?
+                }
                 Work::Kernel(kernel) => writeln!(f, " by {}", kernel.name())?,
                 Work::Control(regions) => {
                     writeln!(f)?;

@@ -13,7 +13,8 @@ use sardonyx_ir::{Graph, error};
 use sardonyx_kernels_cpu::{Format, PackedBytes, Record};
 use serde::{Deserialize, Serialize};
 
-use super::executable::{Engine, Executable};
+use super::engine::Engine;
+use super::executable::Executable;
 use super::variants::{Variants, usual_graph};
 use super::{Entry, Session};
 use crate::file::{Archive, Saved, SavedCache, damaged};

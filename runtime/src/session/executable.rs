@@ -3,66 +3,16 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use sardonyx_ir::{Graph, Symbol, ensure, error};
-use sardonyx_kernels_cpu::{CpuBackend, Record, Store, ThreadPool};
+use sardonyx_ir::{Graph, Symbol};
+use sardonyx_kernels_cpu::Record;
 
+use super::engine::Engine;
 use super::lock;
 use crate::execute::{Context, Values, Workspace};
 use crate::options::log;
 use crate::plan::Plan;
 use crate::program::Limits;
-use crate::{Device, Dim, Options, Result, Tensor, Value, optimizer};
-
-/// What all the plans of a session are compiled with and run on.
-pub(super) struct Engine {
-    pub(super) options: Options,
-    pub(super) device: Device,
-    pub(super) cpu: CpuBackend,
-    /// The packed weights of all the plans.
-    pub(super) store: Store,
-    /// The threads for steps that run at once.
-    pub(super) branches: Option<ThreadPool>,
-}
-
-impl Engine {
-    pub(super) fn new(options: &Options) -> Result<Self> {
-        let has_effect = options.parallel || options.inter_op_threads.is_none_or(|threads| threads == 1);
-        ensure!(has_effect, Options, "several inter-operator threads need parallel execution");
-        let threads = options.inter_op_threads.unwrap_or_else(ThreadPool::default_threads);
-        let branches = options.parallel.then(|| ThreadPool::new(threads)).transpose();
-        Ok(Self {
-            device: options.target.probe()?,
-            cpu: CpuBackend::new(options.threads)?,
-            store: Store::default(),
-            branches: branches
-                .map_err(|cause| error!(Options, "cannot start the inter-operator threads: {cause}"))?,
-            options: options.clone(),
-        })
-    }
-
-    /// All that decides the optimized graph, and what is packed in which order.
-    pub(super) fn fingerprint(&self) -> String {
-        let (version, build) = (env!("CARGO_PKG_VERSION"), env!("SARDONYX_BUILD"));
-        let (target, cpu, level) = (self.device.target, self.cpu.fingerprint(), self.options.level);
-        let order = if self.options.parallel { "parallel" } else { "sequential" };
-        format!("sardonyx {version} ({build}) on {target} ({cpu}), level {level}, {order}")
-    }
-
-    pub(super) fn optimize(&self, graph: &mut Graph) -> Result<()> {
-        self.optimize_until(graph, None).map(drop)
-    }
-
-    pub(super) fn optimize_until(
-        &self,
-        graph: &mut Graph,
-        steps: Option<usize>,
-    ) -> Result<optimizer::Report> {
-        let mut passes = optimizer::Options::default();
-        passes.step_limit = steps;
-        passes.level = self.options.level;
-        optimizer::compile(graph, &passes, &self.cpu, &self.cpu)
-    }
-}
+use crate::{Dim, Result, Tensor, Value};
 
 pub(super) struct Executable {
     pub(super) plan: Plan,
@@ -77,6 +27,8 @@ pub(super) struct Request {
     pub(super) outputs: Option<Vec<usize>>,
     /// The caller's buffers for some of them.
     pub(super) buffers: Vec<(usize, Tensor)>,
+    /// How many of the last of them only feed another run, and so stay where they are.
+    pub(super) carried: usize,
 }
 
 impl Executable {
@@ -87,7 +39,7 @@ impl Executable {
         replay: Option<Vec<Record>>,
     ) -> Result<(Self, Option<Vec<Record>>)> {
         let (start, is_cached) = (Instant::now(), replay.is_some());
-        let (plan, records) = engine.store.open(replay, || Plan::build(graph, &engine.cpu, &engine.options));
+        let (plan, records) = engine.store.open(replay, || engine.plan(graph));
         let (plan, elapsed) = (plan?, start.elapsed());
         log!(
             engine.options,
@@ -133,12 +85,19 @@ impl Executable {
         } else if has_loans {
             workspace.release(Tensor::is_lent);
         }
-        lock(&self.idle).push(workspace);
+        // A GPU's arena goes with its workspace.
+        if context.session.arena || workspace.device_bytes() == 0 {
+            lock(&self.idle).push(workspace);
+        }
         Ok(outputs)
     }
 
     pub(super) fn buffer_bytes(&self) -> usize {
         lock(&self.idle).iter().map(Workspace::bytes).sum()
+    }
+
+    pub(super) fn device_buffer_bytes(&self) -> usize {
+        lock(&self.idle).iter().map(Workspace::device_bytes).sum()
     }
 
     pub(super) fn release_buffers(&self) {

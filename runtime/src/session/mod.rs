@@ -1,6 +1,8 @@
 //! A program that is ready to run.
 
 mod cache;
+mod device;
+mod engine;
 mod executable;
 mod optimized;
 mod queue;
@@ -19,7 +21,7 @@ use sardonyx_ir::{ensure, error};
 pub use state::State;
 pub use statistics::{Instrumentation, Latency, Memory, NodeTime};
 
-use self::executable::Engine;
+use self::engine::Engine;
 use self::statistics::Recorder;
 use self::variants::Variants;
 use crate::port::signature;
@@ -118,10 +120,8 @@ impl Session {
         path: Option<PathBuf>,
         is_from_cache: bool,
     ) -> Self {
-        Self {
-            shared: Arc::new(Shared { engine, entries, tag, path, is_from_cache, queue: Queue::new() }),
-            selected: 0,
-        }
+        let queue = Queue::new(engine.gpu.as_ref().map(|gpu| gpu.stream()));
+        Self { shared: Arc::new(Shared { engine, entries, tag, path, is_from_cache, queue }), selected: 0 }
     }
 
     fn entry(&self) -> &Entry {
@@ -211,6 +211,7 @@ impl Session {
     /// Frees the buffers, which have grown to fit the largest recent run. The next run allocates what it needs.
     pub fn release_buffers(&self) {
         self.executables().for_each(|executable| executable.release_buffers());
+        self.shared.engine.gpu.iter().for_each(|gpu| gpu.release_buffers());
     }
 
     fn executables(&self) -> impl Iterator<Item = Arc<executable::Executable>> {

@@ -1,6 +1,6 @@
 //! The optimizer's work for a session, on its own.
 
-use super::executable::Engine;
+use super::engine::Engine;
 use crate::optimizer::Report;
 use crate::{Module, Options, Result};
 

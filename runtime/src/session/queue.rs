@@ -14,7 +14,7 @@ use crate::{Feed, Outputs, Result, RunOptions};
 
 /// The asynchronous runs of a session, which happen one at a time in the order that they were asked for.
 #[derive(Clone)]
-pub struct Queue(Arc<Signal<Jobs>>);
+pub struct Queue(Arc<Signal<Jobs>>, Option<usize>);
 
 #[derive(Default)]
 struct Jobs {
@@ -43,8 +43,15 @@ impl<T> Signal<T> {
 }
 
 impl Queue {
-    pub(super) fn new() -> Self {
-        Self(Arc::default())
+    pub(super) fn new(stream: Option<usize>) -> Self {
+        Self(Arc::default(), stream)
+    }
+
+    /// The `CUstream` or `hipStream_t` that a session on a GPU runs on, unless a run names another.
+    ///
+    /// It lives as long as the session.
+    pub fn native(&self) -> Option<usize> {
+        self.1
     }
 
     /// Waits until no run is left.

@@ -105,8 +105,11 @@ impl Session {
         let outputs = TensorViewMut::lend(&mut buffers, |tensors| {
             let place = |tensor: &crate::Tensor| tensor.as_bytes().ok().map(<[u8]>::as_ptr);
             let expected: Vec<_> = tensors.iter().map(|tensor| (tensor.to_string(), place(tensor))).collect();
-            let request =
-                Request { outputs: Some(wanted), buffers: ports.iter().copied().zip(tensors).collect() };
+            let request = Request {
+                outputs: Some(wanted),
+                buffers: ports.iter().copied().zip(tensors).collect(),
+                carried: 0,
+            };
             with_values(feeds, |values| {
                 let mut outputs = self.execute(values, request, options)?;
                 for (index, (_, mut value)) in outputs.values.drain(..ports.len()).enumerate() {
@@ -145,7 +148,14 @@ impl Session {
             value => Some(value.unwrap_or_default()),
         });
         let profile = (options.profile || engine.options.instrumentation).then(Mutex::default);
+        let buffered = self.check_device_options(options, request.outputs.as_deref())?;
+        let returned = request.outputs.as_ref().map_or(entry.outputs.len(), Vec::len) - request.carried;
+        let asked = request.outputs.clone().filter(|_| engine.gpu.is_some());
+        let is_returned = |output| asked.as_ref().is_none_or(|asked| asked[..returned].contains(&output));
+        let stays_on_device =
+            |output| !engine.options.offload_copy || buffered.contains(&output) || !is_returned(output);
         let context = Context {
+            stays_on_device: &stays_on_device,
             session: &engine.options,
             options,
             limits: &entry.limits,
@@ -155,10 +165,16 @@ impl Session {
             profile: profile.as_ref(),
         };
         let results = executable.run(arguments, &mut request, &context)?;
-        let values = match request.outputs {
+        let mut values: SmallVec<_> = match request.outputs {
             Some(wanted) => wanted.into_iter().map(|port| (port, results[port].clone())).collect(),
             None => results.into_iter().enumerate().collect(),
         };
+        if engine.gpu.is_some() {
+            values
+                .iter_mut()
+                .take(returned)
+                .try_for_each(|(port, value): &mut (_, _)| self.deliver(*port, value, options))?;
+        }
 
         let (elapsed, profile) =
             (started.elapsed(), profile.map(|profile| std::mem::take(&mut *lock(&profile))));

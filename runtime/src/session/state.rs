@@ -12,7 +12,8 @@ use crate::{Feed, Outputs, Result, RunOptions, Value};
 /// The first run gives those inputs itself, and a later one may too. A run that fails leaves the state as it was. A clone
 /// goes on from the same point, on its own.
 ///
-/// An `f32` key/value cache that an attention operator extends grows in place, so a step does not copy it.
+/// An `f32` key/value cache that an attention operator extends grows in place, so a step does not copy it. On a GPU,
+/// the carried values stay there.
 #[derive(Clone, Debug)]
 pub struct State {
     session: Session,
@@ -83,7 +84,7 @@ impl State {
 
         let mut outputs = self.session.run_request(
             feeds,
-            Request { outputs: Some(wanted), ..Request::default() },
+            Request { outputs: Some(wanted), carried: self.links.len(), ..Request::default() },
             options,
         )?;
         for (link, (_, value)) in self.links.iter_mut().zip(outputs.values.drain(returned..)) {

@@ -73,6 +73,12 @@ pub struct Memory {
     pub packed_weights: usize,
     /// The buffers for intermediate results and outputs, apart from those of runs in progress.
     pub buffers: usize,
+    /// The weights on the GPU, if there is one.
+    pub device_weights: usize,
+    /// The buffers on the GPU, apart from those of runs in progress.
+    pub device_buffers: usize,
+    /// What the GPU has.
+    pub device_total: u64,
     /// What the host has.
     pub host_total: u64,
     /// What the host could still give.
@@ -141,7 +147,11 @@ impl Session {
     pub fn memory(&self) -> Memory {
         let mut host = System::new();
         host.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+        let gpu = self.shared.engine.gpu.as_deref();
         Memory {
+            device_weights: gpu.map_or(0, |gpu| gpu.weight_bytes()),
+            device_buffers: self.executables().map(|executable| executable.device_buffer_bytes()).sum(),
+            device_total: gpu.map_or(0, |gpu| gpu.total_bytes()),
             packed_weights: self.shared.engine.store.bytes(),
             buffers: self.executables().map(|executable| executable.buffer_bytes()).sum(),
             host_total: host.total_memory(),

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use sardonyx_ir::Graph;
 
-use super::executable::{Engine, Executable};
+use super::engine::Engine;
+use super::executable::Executable;
 use super::lock;
 use crate::binding::name_of;
 use crate::options::log;

@@ -1,0 +1,96 @@
+//! Tensors on a session's GPU.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use sardonyx_ir::{ensure, error};
+
+use super::Session;
+use crate::accelerator::Accelerator;
+use crate::binding::position;
+use crate::{DType, Result, RunOptions, Tensor, Value};
+
+impl Session {
+    fn gpu(&self, what: &str) -> Result<&dyn Accelerator> {
+        self.shared
+            .engine
+            .gpu
+            .as_deref()
+            .ok_or_else(|| error!(Options, "{what} needs a GPU, but the session runs on the CPU"))
+    }
+
+    /// The same elements on this session's GPU, which are copied only if they are elsewhere.
+    pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
+        self.gpu("uploading a tensor")?.upload(tensor)
+    }
+
+    /// A tensor over the caller's memory on this session's GPU. `owner` is dropped once nothing uses that any more.
+    ///
+    /// Reading the tensor on the host keeps a copy, so make a new one whenever the elements have changed.
+    ///
+    /// # Safety
+    /// The memory must hold a dense row-major tensor of this type and shape, and stay allocated while `owner` lives.
+    /// Whatever writes it must have ended before a run reads it, or come earlier on that run's stream.
+    #[allow(unsafe_code)]
+    pub unsafe fn device_tensor(
+        &self,
+        dtype: DType,
+        shape: &[usize],
+        address: u64,
+        owner: impl Any + Send + Sync,
+    ) -> Result<Tensor> {
+        // SAFETY: the contract is the same.
+        unsafe { self.gpu("a tensor on a device")?.wrap(dtype, shape, address, Arc::new(owner)) }
+    }
+
+    /// The nodes that run on the CPU although the target is a GPU, each as its operator and name.
+    pub fn cpu_nodes(&self) -> Vec<String> {
+        self.shared.engine.cpu_nodes(&self.entry().variants.usual.plan)
+    }
+
+    /// The positions of the outputs that have a [buffer](RunOptions::output_buffer), once the options suit the target.
+    pub(super) fn check_device_options(
+        &self,
+        options: &RunOptions,
+        wanted: Option<&[usize]>,
+    ) -> Result<Vec<usize>> {
+        if options.stream.is_some() {
+            self.gpu("running on a stream")?;
+        }
+        let locate = |(name, _): &(String, Tensor)| {
+            self.gpu("an output's buffer on a device")?;
+            let output = position("output", self.outputs(), name)?;
+            ensure!(
+                wanted.is_none_or(|wanted| wanted.contains(&output)),
+                Options,
+                "output {name:?} has a buffer, but is not asked for"
+            );
+            Ok(output)
+        };
+        options.output_buffers.iter().map(locate).collect()
+    }
+
+    /// Moves an output to where the caller wants it, if the step that made it could not.
+    pub(super) fn deliver(&self, output: usize, value: &mut Value, options: &RunOptions) -> Result<()> {
+        let (name, engine) = (self.outputs()[output].name(), &self.shared.engine);
+        let buffer = options.output_buffers.iter().find(|(other, _)| other == name);
+        let Some(gpu) = &engine.gpu else { return Ok(()) };
+        let moved = match (buffer, &mut *value) {
+            (Some((_, buffer)), value) => {
+                value.as_tensor().and_then(|tensor| gpu.overwrite(buffer, tensor, options.stream))
+            }
+            (None, Value::Tensor(tensor))
+                if engine.options.offload_copy || tensor.dtype() == DType::String =>
+            {
+                tensor.to_host()
+            }
+            (None, Value::Tensor(tensor)) => gpu.upload(tensor),
+            (None, Value::Sequence(items)) => {
+                return items.iter_mut().try_for_each(|item| self.deliver(output, item, options));
+            }
+            (None, _) => return Ok(()),
+        };
+        *value = moved.map_err(|error| error.note(format!("for output {name:?}")))?.into();
+        Ok(())
+    }
+}
