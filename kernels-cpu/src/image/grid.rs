@@ -2,7 +2,6 @@
 
 use ops::{AffineGrid, GridPadding, GridSample, Interpolation};
 
-use super::cubic;
 use super::elements::{through_reals, with_opaque};
 use super::samples::{Samples, Tap, for_each_block};
 use crate::prelude::*;
@@ -59,7 +58,9 @@ impl<T: Real> Filter<T> {
                 add(below, 1.0 - fraction);
                 add(below + 1, fraction);
             }
-            Interpolation::Cubic => (-1..=2).for_each(|k| add(below + k, cubic(-0.75, k as f64 - fraction))),
+            Interpolation::Cubic => {
+                (-1..=2).for_each(|k| add(below + k, ops::cubic_weight(-0.75, k as f64 - fraction)))
+            }
         }
     }
 }

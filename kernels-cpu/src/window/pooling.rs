@@ -14,16 +14,7 @@ use crate::prelude::*;
 use crate::reduce::{Fold, Folded};
 
 pub(crate) fn slide(window: &ops::Window, space: &[usize], ceil_mode: bool) -> Result<Windows> {
-    let mut windows = fixed(&window.slide(&dims(space), None, ceil_mode)?)?;
-    // PyTorch and ONNX Runtime leave what `ceil_mode` adds out of an average's divisor. PyTorch has no dilated average,
-    // and ONNX's own test of one counts it as padding.
-    if windows.iter().any(|w| w.dilation > 1) {
-        for w in &mut windows {
-            let end = w.output.saturating_sub(1) * w.stride + (w.kernel - 1) * w.dilation + 1;
-            w.pad_after = w.pad_after.max(end.saturating_sub(w.pad_before + w.input));
-        }
-    }
-    Ok(windows)
+    fixed(&window.pool(&dims(space), ceil_mode)?)
 }
 
 impl Compute for ops::ChannelsLastPool {

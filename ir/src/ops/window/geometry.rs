@@ -133,6 +133,20 @@ impl Window {
         Ok(axes)
     }
 
+    /// [`slide`](Self::slide) for a pooling, whose padding is that which an average may count.
+    pub fn pool(&self, input: &[Dim], ceil_mode: bool) -> Result<WindowAxes> {
+        let mut axes = self.slide(input, None, ceil_mode)?;
+        // PyTorch and ONNX Runtime leave what `ceil_mode` adds out of an average's divisor. PyTorch has no dilated
+        // average, and ONNX's own test of one counts it as padding.
+        if axes.iter().any(|axis| axis.dilation > 1) {
+            for axis in &mut axes {
+                let end = (&axis.output - 1).maximum(0) * axis.stride + axis.extent();
+                axis.pads[1] = axis.pads[1].maximum(end - &axis.pads[0] - &axis.input);
+            }
+        }
+        Ok(axes)
+    }
+
     /// The reverse of [`slide`](Self::slide): each input position spreads over a window of the result.
     ///
     /// `extra` lengthens the result at its end, and `wanted` sets its size. Either may be empty.

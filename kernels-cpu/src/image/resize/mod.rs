@@ -1,11 +1,9 @@
 //! `Resize`: each axis is planned on its own, and the plans are applied to whole lines.
 
-mod axis;
 mod nearest;
 mod separable;
 
-use axis::Axis;
-use ops::{CoordinateMode, Interpolation, Resize};
+use ops::{CoordinateMode, Interpolation, Resize, ResizeAxis};
 
 use super::elements::{through_reals, with_opaque};
 use crate::prelude::*;
@@ -13,8 +11,8 @@ use crate::prelude::*;
 impl Compute for Resize {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let (x, y) = (inputs.tensor(0)?, outputs.tensor(0)?);
-        let axes = Axis::plan(self, inputs, y.shape())?;
-        if self.mode == Interpolation::Nearest || axes.iter().all(Axis::is_untouched) {
+        let axes = ResizeAxis::plan(self, &|index| inputs.optional(index), x.shape(), y.shape())?;
+        if self.mode == Interpolation::Nearest || axes.iter().all(ResizeAxis::is_untouched) {
             with_opaque!(|x, y| nearest::resize(cpu, &axes, x, y));
         } else {
             let resize = |x: &Tensor, y: &mut Tensor| dispatch!(x.dtype(), T in floats => separable::resize::<T>(cpu, &axes, x, y));
@@ -46,7 +44,7 @@ fn extrapolation(dtype: DType, value: f32) -> Result<Tensor> {
 }
 
 /// Overwrites the positions that lie outside the input along some axis.
-fn fill_outside<T: Clone>(axes: &[Axis<'_>], value: &T, y: &mut [T]) {
+fn fill_outside<T: Clone>(axes: &[ResizeAxis<'_>], value: &T, y: &mut [T]) {
     let mut stride = y.len();
     for axis in axes {
         stride /= axis.output;

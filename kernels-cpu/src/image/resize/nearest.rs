@@ -1,10 +1,11 @@
 //! Nearest-neighbour resizing, which only copies.
 
-use super::axis::Axis;
+use ops::ResizeAxis;
+
 use crate::prelude::*;
 
 /// A line is the last resized axis with the untouched ones after it, whose elements move together as a pixel.
-pub(super) fn resize<T: Clone + Send + Sync>(cpu: &Cpu, axes: &[Axis<'_>], x: &[T], y: &mut [T]) {
+pub(super) fn resize<T: Clone + Send + Sync>(cpu: &Cpu, axes: &[ResizeAxis<'_>], x: &[T], y: &mut [T]) {
     let Some(last) = axes.iter().rposition(|axis| !axis.is_untouched()) else { return y.clone_from_slice(x) };
     let pixel: usize = axes[last + 1..].iter().map(|axis| axis.input).product();
     let (columns, outer) = (&axes[last], &axes[..last]);
@@ -37,7 +38,7 @@ pub(super) fn resize<T: Clone + Send + Sync>(cpu: &Cpu, axes: &[Axis<'_>], x: &[
 }
 
 /// The input line of each output line.
-fn source_lines(outer: &[Axis<'_>]) -> Vec<usize> {
+fn source_lines(outer: &[ResizeAxis<'_>]) -> Vec<usize> {
     outer.iter().fold(vec![0], |lines, axis| {
         let sources: Vec<_> = (0..axis.output).map(|index| axis.nearest(index)).collect();
         let mut longer = Vec::with_capacity(lines.len() * sources.len());

@@ -1,12 +1,12 @@
 //! Linear and cubic resizing. Two neighbouring axes are filtered in one pass, through a few lines of scratch memory.
 
+use ops::{ResizeAxis, ResizeTaps};
 use sardonyx_simd::pool::with_scratch;
 
-use super::axis::{Axis, Taps};
 use crate::prelude::*;
 use crate::real::Real;
 
-pub(super) fn resize<T: Real>(cpu: &Cpu, axes: &[Axis<'_>], x: &Tensor, y: &mut Tensor) -> Result<()> {
+pub(super) fn resize<T: Real>(cpu: &Cpu, axes: &[ResizeAxis<'_>], x: &Tensor, y: &mut Tensor) -> Result<()> {
     let (mut current, mut shape) = (x.clone(), Lengths::from_slice(x.shape()));
     let last_resized = |end: usize| axes[..end].iter().rposition(|axis| !axis.is_untouched());
     let mut next = last_resized(axes.len());
@@ -14,7 +14,8 @@ pub(super) fn resize<T: Real>(cpu: &Cpu, axes: &[Axis<'_>], x: &Tensor, y: &mut 
         let (columns, first) = (axes[last], last.saturating_sub(1));
         let rows = if last > 0 { axes[first] } else { columns.unit() };
         let pixel = shape[last + 1..].iter().product();
-        let pass = Pass::<T> { row_taps: rows.taps(), column_taps: columns.taps(), rows, columns, pixel };
+        let pass =
+            Pass::<T> { row_taps: rows.taps(T::of), column_taps: columns.taps(T::of), rows, columns, pixel };
         next = last_resized(first);
         if next.is_none() {
             pass.run(cpu, current.as_slice()?, y.as_mut_slice()?);
@@ -30,11 +31,11 @@ pub(super) fn resize<T: Real>(cpu: &Cpu, axes: &[Axis<'_>], x: &Tensor, y: &mut 
 
 /// The resizing of images of `rows × columns × pixel` elements.
 struct Pass<'a, T> {
-    rows: Axis<'a>,
-    columns: Axis<'a>,
+    rows: ResizeAxis<'a>,
+    columns: ResizeAxis<'a>,
     pixel: usize,
-    row_taps: Taps<T>,
-    column_taps: Taps<T>,
+    row_taps: ResizeTaps<T>,
+    column_taps: ResizeTaps<T>,
 }
 
 impl<T: Real> Pass<'_, T> {

@@ -1,13 +1,19 @@
-//! Where the output positions along one axis come from.
+//! Where the output positions along one axis of a [`Resize`] come from.
 
 use std::ops::Range;
 
-use ops::{CoordinateMode, Interpolation, NearestMode, Resize};
 use smallvec::SmallVec;
 
-use crate::image::cubic;
-use crate::prelude::*;
-use crate::real::Real;
+use crate::ops::prelude::*;
+
+/// The cubic convolution kernel with parameter `a`, at some distance from its centre.
+pub fn cubic_weight(a: f64, distance: f64) -> f64 {
+    match distance.abs() {
+        d if d <= 1.0 => ((a + 2.0) * d - (a + 3.0)) * d * d + 1.0,
+        d if d < 2.0 => (((d - 5.0) * d + 8.0) * d - 4.0) * a,
+        _ => 0.0,
+    }
+}
 
 /// The scale of an axis.
 #[derive(Clone, Copy)]
@@ -39,41 +45,48 @@ impl Scale {
     }
 }
 
+/// One axis of a [`Resize`] at actual sizes.
 #[derive(Clone, Copy)]
-pub(super) struct Axis<'a> {
+pub struct ResizeAxis<'a> {
     op: &'a Resize,
-    pub(super) input: usize,
-    pub(super) output: usize,
+    /// The length of the operand.
+    pub input: usize,
+    /// The length of the result.
+    pub output: usize,
     scale: Scale,
     crop: (f64, f64),
 }
 
 /// For each output position, the weights of a run of input positions.
-pub(super) struct Taps<T> {
+pub struct ResizeTaps<T> {
     runs: Vec<(usize, Range<usize>)>,
     weights: Vec<T>,
     /// The length of the longest run.
-    pub(super) widest: usize,
+    pub widest: usize,
 }
 
-impl<T> Taps<T> {
+impl<T> ResizeTaps<T> {
     /// The first input position and the weights.
-    pub(super) fn at(&self, index: usize) -> (usize, &[T]) {
+    pub fn at(&self, index: usize) -> (usize, &[T]) {
         let (first, weights) = &self.runs[index];
         (*first, &self.weights[weights.clone()])
     }
 }
 
-impl<'a> Axis<'a> {
-    pub(super) fn untouched(op: &'a Resize, length: usize) -> Self {
+impl<'a> ResizeAxis<'a> {
+    fn untouched(op: &'a Resize, length: usize) -> Self {
         Self { op, input: length, output: length, scale: Scale::Given(1.0), crop: (0.0, 1.0) }
     }
 
-    /// A plan for every axis of the data.
-    pub(super) fn plan(op: &'a Resize, inputs: Inputs<'_>, output: &[usize]) -> Result<SmallVec<[Self; 5]>> {
-        let numbers = |index| inputs.optional(index).map_or(Ok(Vec::new()), Tensor::to_f64s);
+    /// A plan for every axis of the data. `operand` gives the region of interest, the scales and the sizes.
+    pub fn plan(
+        op: &'a Resize,
+        operand: &dyn Fn(usize) -> Option<&'a Tensor>,
+        input: &[usize],
+        output: &[usize],
+    ) -> Result<SmallVec<[Self; 5]>> {
+        let numbers = |index| operand(index).map_or(Ok(Vec::new()), Tensor::to_f64s);
         let (roi, scales, sizes) = (numbers(Resize::ROI)?, numbers(Resize::SCALES)?, numbers(Resize::SIZES)?);
-        let input = inputs.tensor(0)?.shape();
         let resized = op.resized_axes(input.len())?;
         let common =
             op.common_ratio(sizes.iter().zip(&resized).map(|(&size, &axis)| (size as usize, input[axis])));
@@ -91,7 +104,8 @@ impl<'a> Axis<'a> {
         Ok(axes)
     }
 
-    pub(super) fn is_untouched(&self) -> bool {
+    /// Whether each position is its own source.
+    pub fn is_untouched(&self) -> bool {
         self.input == self.output && self.scale.value() == 1.0 && self.crop == (0.0, 1.0)
     }
 
@@ -117,12 +131,13 @@ impl<'a> Axis<'a> {
         }
     }
 
-    pub(super) fn is_outside(&self, index: usize) -> bool {
+    /// Whether an output position lies beyond the first or the last sample.
+    pub fn is_outside(&self, index: usize) -> bool {
         !(0.0..=(self.input - 1) as f64).contains(&self.source(index))
     }
 
     /// The nearest input position.
-    pub(super) fn nearest(&self, index: usize) -> usize {
+    pub fn nearest(&self, index: usize) -> usize {
         let source = self.source(index);
         let rounded = match self.op.nearest_mode {
             NearestMode::RoundPreferFloor => (source - 0.5).ceil(),
@@ -134,14 +149,15 @@ impl<'a> Axis<'a> {
     }
 
     /// The filter. Weights beyond an edge go to the edge's sample, or are dropped if `exclude_outside` is set.
-    pub(super) fn taps<T: Real>(&self) -> Taps<T> {
+    pub fn taps<T>(&self, narrow: impl Fn(f64) -> T) -> ResizeTaps<T> {
         let (op, last) = (self.op, self.input as i64 - 1);
         let narrowing = if op.antialias { self.scale.value().min(1.0) } else { 1.0 };
         let is_cubic = op.mode == Interpolation::Cubic;
         let radius = if is_cubic { 2.0 } else { 1.0 } / narrowing;
-        let weight =
-            |d: f64| if is_cubic { cubic(op.cubic_coeff_a.into(), d) } else { (1.0 - d.abs()).max(0.0) };
-        let mut taps = Taps { runs: Vec::with_capacity(self.output), weights: Vec::new(), widest: 1 };
+        let weight = |d: f64| {
+            if is_cubic { cubic_weight(op.cubic_coeff_a.into(), d) } else { (1.0 - d.abs()).max(0.0) }
+        };
+        let mut taps = ResizeTaps { runs: Vec::with_capacity(self.output), weights: Vec::new(), widest: 1 };
         let mut run = Vec::new();
         for index in 0..self.output {
             let source = self.source(index).clamp(-radius, last as f64 + radius);
@@ -156,7 +172,7 @@ impl<'a> Axis<'a> {
             }
             let (total, start) = (run.iter().sum::<f64>(), taps.weights.len());
             taps.weights
-                .extend(run.iter().map(|weight| T::of(if total == 0.0 { 0.0 } else { weight / total })));
+                .extend(run.iter().map(|weight| narrow(if total == 0.0 { 0.0 } else { weight / total })));
             taps.runs.push((first as usize, start..taps.weights.len()));
             taps.widest = taps.widest.max(run.len());
         }
@@ -164,7 +180,7 @@ impl<'a> Axis<'a> {
     }
 
     /// An untouched axis of length 1 to stand before this one.
-    pub(super) fn unit(&self) -> Self {
+    pub fn unit(&self) -> Self {
         Self::untouched(self.op, 1)
     }
 }
