@@ -121,18 +121,17 @@ impl Linear {
         Ok(())
     }
 
-    /// Puts this layer, applied to `x`, in place of the root.
-    pub(super) fn replace(self, found: &mut Match<'_, '_>, x: Pattern) -> Option<Patch> {
+    /// Adds this layer, applied to `x`.
+    pub(super) fn apply(self, found: &mut Match<'_, '_>, x: Pattern) -> Option<ValueId> {
         let bias = self.bias.map(|bias| finite(self.weights.dtype(), &[self.channels], &bias));
         let bias = found.check(bias.transpose())?.map(|bias| found.constant(bias));
         let weights = self.source.unwrap_or_else(|| found.constant(self.weights));
         let operands = [Some(found[x]), Some(weights), bias];
         // Users know the result by the layer's name, not by that of what was folded into it.
-        let result = found.build(|graph| {
+        found.build(|graph| {
             graph.set_origin(Some(self.origin));
             graph.apply(self.op, operands)
-        })?;
-        found.replace_by(result)
+        })
     }
 }
 

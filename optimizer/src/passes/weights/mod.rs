@@ -7,6 +7,7 @@ use OpKind::*;
 use affine::Affine;
 use linear::Linear;
 
+use super::chains::permutation_of;
 use crate::prelude::*;
 
 pub(super) fn rules() -> Vec<Rule> {
@@ -44,20 +45,51 @@ fn affine(x: Pattern) -> Pattern {
     ])
 }
 
+/// A value, or its transposition, as models with channels-last images have on each side of a convolution.
+#[derive(Clone, Copy)]
+struct Turned {
+    pattern: Pattern,
+    transposition: Pattern,
+}
+
+impl Turned {
+    fn of(x: Pattern) -> Self {
+        let transposition = op(Transpose, [x]);
+        Self { pattern: either([x, transposition]), transposition }
+    }
+
+    /// Where an axis of the value goes.
+    fn axis(self, found: &Match<'_, '_>, axis: usize) -> Option<usize> {
+        let Some(node) = found.node(self.transposition) else { return Some(axis) };
+        permutation_of(node)?.iter().position(|&source| source == axis)
+    }
+
+    /// Does the same to another value.
+    fn apply(self, found: &mut Match<'_, '_>, value: ValueId) -> Option<ValueId> {
+        let Some(op) = found.node(self.transposition).map(|node| node.op.clone()) else { return Some(value) };
+        found.apply(op, [value])
+    }
+}
+
 /// `(w ⋆ x + b) * s + t` → `(w * s) ⋆ x + (b * s + t)`.
 fn affine_after() -> Rule {
     let x = any();
     let result = linear(x);
-    Rule::new("affine-after", affine(result), move |found| {
+    let turned = Turned::of(result);
+    Rule::new("affine-after", affine(turned.pattern), move |found| {
         let mut layer = Linear::of(found.node(result)?)?;
-        let affine = Affine::of(found, found.root(), found[result], layer.channel_axis(found.rank(result)?))?;
+        let axis = turned.axis(found, layer.channel_axis(found.rank(result)?))?;
+        let affine =
+            Affine::of(found, found.root(), found.get(turned.transposition).unwrap_or(found[result]), axis)?;
         // A back end scales a product as it writes it, which spares a copy of the weights.
         if layer.is_matmul() && (affine.shifts() || !found.context.is_export()) {
             return None;
         }
         found.require_unshared()?;
         found.check(layer.then(&affine))?;
-        layer.replace(found, x)
+        let result = layer.apply(found, x)?;
+        let result = turned.apply(found, result)?;
+        found.replace_by(result)
     })
 }
 
@@ -73,7 +105,8 @@ fn affine_before() -> Rule {
         found.require(!(is_padded && affine.shifts()), "the padding would be shifted too")?;
         found.require_unshared()?;
         found.check(layer.after(&affine))?;
-        layer.replace(found, x)
+        let result = layer.apply(found, x)?;
+        found.replace_by(result)
     })
 }
 
@@ -84,7 +117,8 @@ fn has_explicit_pads(window: &ops::Window) -> bool {
 fn pad_before() -> Rule {
     let (x, amounts) = (any(), constant());
     let padded = op(Pad, [x, amounts]);
-    Rule::new("pad-before", op(Conv, [padded]), move |found| {
+    let turned = Turned::of(padded);
+    Rule::new("pad-before", op(Conv, [turned.pattern]), move |found| {
         let (pad, rank, amounts) = (found.node(padded)?, found.rank(x)?, found.integers(amounts)?);
         let is_zero = pad.input(2).is_none_or(|value| found.number(value) == Some(0.0));
         found.require(
@@ -100,12 +134,13 @@ fn pad_before() -> Rule {
         let (axes, spatial) = (ops::resolve_axes(&axes, rank).ok()?, rank.checked_sub(2)?);
         conv.window.pads.resize(2 * spatial, 0);
         for (k, &amount) in amounts.iter().enumerate().filter(|(_, amount)| **amount != 0) {
-            let (side, axis) = (k.checked_div(axes.len())?, axes[k % axes.len()]);
+            let (side, axis) = (k.checked_div(axes.len())?, turned.axis(found, axes[k % axes.len()])?);
             found.require(amount > 0 && axis >= 2, "it crops, or pads an axis that is not spatial")?;
             let total = conv.window.pads.get_mut(side * spatial + axis - 2)?;
             *total = total.checked_add(amount as usize)?;
         }
-        found.replace(conv, [Some(found[x]), found.input(1), found.input(2)])
+        let image = turned.apply(found, found[x])?;
+        found.replace(conv, [Some(image), found.input(1), found.input(2)])
     })
 }
 
