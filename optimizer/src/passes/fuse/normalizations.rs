@@ -14,6 +14,10 @@ fn mean_of(x: Pattern) -> Pattern {
     either([op(ReduceMean, [x]), op(GlobalAveragePool, [x])])
 }
 
+fn square(x: Pattern) -> Pattern {
+    either([op(Pow, [x, number(2.0)]), x * x])
+}
+
 /// The parts of `sqrt(mean(x²) + epsilon)`.
 #[derive(Clone, Copy)]
 struct Spread {
@@ -25,8 +29,13 @@ struct Spread {
 
 impl Spread {
     fn of(x: Pattern) -> Self {
-        let (mean_square, epsilon) = (mean_of(either([op(Pow, [x, number(2.0)]), x * x])), constant());
-        let sum = mean_square + epsilon;
+        Self::adjusted(x, |mean_square| mean_square)
+    }
+
+    /// With something done to the mean square before `epsilon` is added.
+    fn adjusted(x: Pattern, adjust: impl FnOnce(Pattern) -> Pattern) -> Self {
+        let (mean_square, epsilon) = (mean_of(square(x)), constant());
+        let sum = adjust(mean_square) + epsilon;
         let root = either([op(Sqrt, [sum]), op(Pow, [sum, number(0.5)])]);
         let reciprocal = either([op(Reciprocal, [root]), number(1.0) / root, op(Pow, [sum, number(-0.5)])]);
         Self { mean_square, epsilon, root, reciprocal }
@@ -124,10 +133,14 @@ fn layer_norm() -> Rule {
     let (x, scale) = (any(), any());
     let mean = mean_of(x);
     let deviation = x - mean;
-    let spread = Spread::of(deviation);
+    // Keras takes from the variance the square of the deviations' mean, which is only a rounding error.
+    let drift = mean_of(deviation);
+    let spread = Spread::adjusted(deviation, |variance| {
+        either([variance, op(Max, [variance - square(drift), number(0.0)])])
+    });
     Rule::new("layer-norm", spread.dividing(deviation, scale), move |found| {
-        let (axis, epsilon, scale) =
-            settings(found, [x, spread.epsilon, scale], &[mean, spread.mean_square])?;
+        let means = [mean, spread.mean_square, if found.get(drift).is_some() { drift } else { mean }];
+        let (axis, epsilon, scale) = settings(found, [x, spread.epsilon, scale], &means)?;
         fuse(found, ops::LayerNormalization { axis, epsilon, ..Default::default() }, [found[x], scale])
     })
 }
