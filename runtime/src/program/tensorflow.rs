@@ -75,13 +75,13 @@ pub(super) fn is_graph(bytes: &[u8]) -> bool {
 /// Says what the bytes are, if they are one of TensorFlow's other files. They must have failed to be an ONNX model.
 pub(super) fn other_file(bytes: &[u8]) -> Option<String> {
     // A `MetaGraphDef` starts with a description, and that with a list of operators.
-    let is_meta_graph = |bytes| field(1, bytes).and_then(|(_, description)| field(2, description)).is_some();
+    let is_meta_graph = field(1, bytes).and_then(|(_, description)| field(2, description)).is_some();
     let saved_graph = bytes.strip_prefix(b"\x08\x01").and_then(|rest| field(2, rest));
     let (what, advice) = if saved_graph.is_some_and(|(_, graph)| field(1, graph).is_some()) {
         ("a TensorFlow SavedModel", FREEZE)
     } else if bytes.trim_ascii_start().starts_with(b"node {") {
         ("a TensorFlow graph as text", "write it again with `tf.io.write_graph(..., as_text=False)`")
-    } else if is_meta_graph(bytes) && !bytes.iter().take(64).all(u8::is_ascii) {
+    } else if is_meta_graph {
         ("a TensorFlow MetaGraph, whose weights are in a checkpoint", FREEZE)
     } else {
         return None;

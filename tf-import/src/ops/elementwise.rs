@@ -14,9 +14,9 @@ pub(super) const RULES: Rules = &[
     ("Sqrt", One(|n| n.same(Sqrt))),
     ("Rsqrt", One(|n| n.apply(Reciprocal, &[n.same(Sqrt)?]))),
     ("Exp", One(|n| n.same(Exp))),
-    ("Expm1", One(|n| n.same(Expm1))),
+    ("Expm1", One(expm1)),
     ("Log", One(|n| n.same(Log))),
-    ("Log1p", One(|n| n.same(Log1p))),
+    ("Log1p", One(log1p)),
     ("Erf", One(|n| n.same(Erf))),
     ("Erfc", One(|n| n.apply(Sub, &[n.like(n.input(0)?, 1.0)?, n.same(Erf)?]))),
     ("Sin", One(|n| n.same(Sin))),
@@ -79,6 +79,21 @@ pub(super) const RULES: Rules = &[
 
 pub(super) fn square(n: &Node, x: ValueId) -> Result<ValueId> {
     n.apply(Mul, &[x, x])
+}
+
+/// ONNX has this and `Log1p` only from opset 29 on. Both formulas keep their precision near 0.
+fn expm1(n: &Node) -> Result<ValueId> {
+    let [x] = n.operands()?;
+    let half = n.apply(Mul, &[x, n.like(x, 0.5)?])?;
+    n.apply(Mul, &[n.apply(Tanh, &[half])?, n.apply(Add, &[n.same(Exp)?, n.like(x, 1.0)?])?])
+}
+
+fn log1p(n: &Node) -> Result<ValueId> {
+    let [x] = n.operands()?;
+    let half = n.apply(Atanh, &[n.apply(Div, &[x, n.apply(Add, &[x, n.like(x, 2.0)?])?])?])?;
+    let plain = n.apply(Log, &[n.apply(Add, &[x, n.like(x, 1.0)?])?])?;
+    let is_small = n.apply(Less, &[n.same(Abs)?, n.like(x, 0.5)?])?;
+    n.apply(Where, &[is_small, n.apply(Add, &[half, half])?, plain])
 }
 
 fn relu6(n: &Node) -> Result<ValueId> {
