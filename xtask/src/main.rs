@@ -35,6 +35,8 @@ enum Task {
     Conformance(Selection),
     /// Compare single operators with ONNX Runtime, on the cases in xtask/python/parity
     Parity(Selection),
+    /// Compare imported operators with TensorFlow, and regenerate the fixtures in tf-import/tests
+    Tensorflow(Selection),
     /// Build the reference models, with their inputs and expected outputs
     Zoo(Models),
     /// Compare our outputs on the reference models with the expected ones
@@ -68,6 +70,7 @@ impl Task {
             Self::Lint => lint::run(sh),
             Self::Conformance(tests) => tests.run(sh, Environment::Light, "conformance"),
             Self::Parity(cases) => cases.run(sh, Environment::Parity, "compare_parity"),
+            Self::Tensorflow(cases) => cases.run(sh, Environment::TensorFlow, "compare_tensorflow"),
             Self::Zoo(models) => models.build(sh),
             Self::Check(check) => check.run(sh),
             Self::Race(race) => race.run(sh),
@@ -86,11 +89,12 @@ impl Task {
     }
 }
 
-const FULL: [&str; 13] = [
+const FULL: [&str; 14] = [
     "test",
     "lint",
     "conformance",
     "parity",
+    "tensorflow",
     "check",
     "check -- --threads 1",
     "check -- --opt-level none",

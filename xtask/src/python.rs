@@ -26,6 +26,8 @@ pub(crate) enum Environment {
     Parity,
     /// The optimizer that we compare ours with.
     Slim,
+    /// The reference for frozen graphs.
+    TensorFlow,
 }
 
 impl Environment {
@@ -63,6 +65,7 @@ impl Environment {
             Self::Peers => &["numpy onnxruntime openvino"],
             Self::Parity => &["numpy onnx onnxruntime"],
             Self::Slim => &["numpy onnx onnxruntime onnxslim"],
+            Self::TensorFlow => &["numpy tensorflow-cpu"],
         };
         let pin = |package| {
             let pin = PINS.lines().find(|line| line.split("==").next() == Some(package));
