@@ -5,6 +5,8 @@ mod inputs;
 mod optimize;
 mod quantize;
 mod reports;
+#[cfg(feature = "tf")]
+mod tensorflow;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
