@@ -142,6 +142,11 @@ pub trait Device: Send + Sync + 'static {
     /// Destroys an executable graph.
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()>;
 
+    /// Runs someone else's code with this device as the thread's current one, and then restores the previous one.
+    fn while_current(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        work()
+    }
+
     /// The names of the vendor's libraries that are installed and solve problems of this sort.
     fn libraries(&self, _is_convolution: bool) -> Vec<&'static str> {
         Vec::new()

@@ -25,6 +25,7 @@ mod setup;
 mod source;
 mod table;
 mod tuner;
+pub mod vendor;
 
 pub use device::{Address, Device, DeviceInfo, Direction, Handle, MatrixCores, TARGET_HEADER};
 pub use gpu::{Gpu, Settings};

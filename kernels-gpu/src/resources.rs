@@ -182,7 +182,7 @@ impl Stream {
 
     pub(crate) fn call(&self, routine: &dyn Routine, addresses: &[Address]) -> Result<()> {
         // SAFETY: see the module's comment.
-        unsafe { routine.enqueue(self.0.raw, addresses) }
+        self.0.driver.while_current(&mut || unsafe { routine.enqueue(self.0.raw, addresses) })
     }
 
     /// The point after the work so far.

@@ -1,0 +1,1 @@
+// The matrix instructions. This follows target.h and precedes common.h.
