@@ -3,6 +3,8 @@
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(THREADS) KERNEL_NAME(__VA_ARGS__)
 #define DEVICE __device__ inline __attribute__((always_inline))
 #define SHARED __shared__
+// Clang refuses the standard form after another attribute, as in `SHARED alignas(16)`.
+#define alignas(...) __attribute__((aligned(__VA_ARGS__)))
 
 #if defined(__GFX8__) || defined(__GFX9__)
 static_assert(WAVE == 64, "this target's waves have 64 lanes");
