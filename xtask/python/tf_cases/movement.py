@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -83,7 +82,7 @@ def lookups(rng: Random) -> Iterator[Case]:
         indices = np.asarray(rng.integers(0, x.shape[axis], shape), np.int32)
         yield Case("GatherV2", operator("GatherV2", axis, batch_dims=batch_dims), [x, indices], [0])
     yield Case("GatherNd", operator("GatherNd"), [x, ints([1, 2], [0, 1])], [0])
-    indices: Any = ints([0, -1, 2], [3, 1, -3])
+    indices = ints([0, -1, 2], [3, 1, -3])
     for axis, (on, off) in itertools.product([-1, 1, 0], [(2.5, -1.0), (1, 0), (True, False)]):
         yield Case("OneHot", operator("OneHot", 3, on, off, axis=axis), [indices], [0])
     yield Case("Where", operator("Where"), [floats(rng, 3, 4) > 0])
