@@ -19,12 +19,12 @@ pub(super) fn register(table: &mut Table) {
         ops::Op::BlockwiseProduct(op) => supports(&op.product, node),
         _ => false,
     });
-    table
-        .add(|op: &MatMulNBits, setup| prepare(&BlockwiseProduct::plain(op.clone()), setup))
-        .only_if(|node, _| match &node.op {
+    table.add(|op: &MatMulNBits, setup| prepare(&BlockwiseProduct::plain(op.clone()), setup)).only_if(
+        |node, _| match &node.op {
             ops::Op::MatMulNBits(op) => supports(op, node),
             _ => false,
-        });
+        },
+    );
 }
 
 /// Whether the weights are sure to be there, and each of their blocks is a run of rows.

@@ -14,12 +14,16 @@ use crate::{DeviceInfo, Matrix, Problem};
 pub(super) fn register(table: &mut Table) {
     use Direction::{Forward, Transposed};
     table.add(|op: &ops::Conv, setup| prepare(setup, Forward(op.clone()), None)).only_if(supports);
-    table.add(|op: &ops::ConvTranspose, setup| prepare(setup, Transposed(op.clone()), None)).only_if(supports);
+    table
+        .add(|op: &ops::ConvTranspose, setup| prepare(setup, Transposed(op.clone()), None))
+        .only_if(supports);
     table
         .add(|op: &ops::ChannelsLastConv, setup| prepare(setup, Forward(op.conv.clone()), Some(&op.epilogue)))
         .only_if(supports);
     table
-        .add(|op: &ops::ChannelsLastConvTranspose, setup| prepare(setup, Transposed(op.conv.clone()), Some(&op.epilogue)))
+        .add(|op: &ops::ChannelsLastConvTranspose, setup| {
+            prepare(setup, Transposed(op.conv.clone()), Some(&op.epilogue))
+        })
         .only_if(supports);
 }
 
@@ -53,7 +57,8 @@ pub(super) struct Convolution {
 impl Convolution {
     pub(super) fn new(setup: &mut Setup<'_>, windows: Windows, weights: Factor) -> Result<Self> {
         let dtype = setup.input_type(0)?;
-        let has_one_tap = windows.direction.known_weights(setup.node).is_some_and(|known| known.lengths[2] == 1);
+        let has_one_tap =
+            windows.direction.known_weights(setup.node).is_some_and(|known| known.lengths[2] == 1);
         let is_pointwise = match &windows.direction {
             Direction::Forward(ops::Conv { window, .. }) => {
                 has_one_tap
@@ -109,20 +114,32 @@ impl Form for Convolution {
     fn sizes(&self, call: &Call<'_>) -> Result<Sizes> {
         let [products, columns, taps, channels] = self.layouts(call)?[1].shape();
         let rows = call.inferred(0)?.1.iter().product::<usize>() / (products * columns);
-        Ok(Sizes { products, rows, columns, chunks: taps * channels / chunk_terms(self.dtype), are_beside: true })
+        Ok(Sizes {
+            products,
+            rows,
+            columns,
+            chunks: taps * channels / chunk_terms(self.dtype),
+            are_beside: true,
+        })
     }
 
     fn factors(&self, call: &mut Call<'_>) -> Result<[Box<dyn Loader>; 2]> {
         let ([image, weights], sizes) = (self.layouts(call)?, self.sizes(call)?);
-        let weights = Box::new(Matrices::dense(self.weights.get(call, &weights)?, sizes.columns, sizes.chunks));
+        let weights =
+            Box::new(Matrices::dense(self.weights.get(call, &weights)?, sizes.columns, sizes.chunks));
         let (terms, chunks) = (self.image.get(call, &image)?, image.padded / chunk_terms(self.dtype));
         if self.is_pointwise {
-            let image = Matrices { start: terms, order: None, stride: chunks, row_stride: sizes.products * chunks };
+            let image =
+                Matrices { start: terms, order: None, stride: chunks, row_stride: sizes.products * chunks };
             return Ok([Box::new(image), weights]);
         }
         let image = Image {
             terms,
-            zero_point: if self.dtype.is_integer() { call.optional(ops::integer_inputs::ZERO_POINT)? } else { None },
+            zero_point: if self.dtype.is_integer() {
+                call.optional(ops::integer_inputs::ZERO_POINT)?
+            } else {
+                None
+            },
             geometry: self.windows.geometry(call)?,
             group_chunks: Radix::new(chunks)?,
             position_chunks: int(sizes.products * chunks)?,
@@ -142,7 +159,11 @@ impl Form for Convolution {
         let (Sizes { products: groups, rows, columns, .. }, dtype) = (self.sizes(call).ok()?, self.dtype);
         let [batch, positions, _, channels] = self.layouts(call).ok()?[0].shape();
         if !is_convolution {
-            let [a, b] = [false, true].map(|is_transposed| Matrix { is_transposed, stride: channels, batch_stride: 0 });
+            let [a, b] = [false, true].map(|is_transposed| Matrix {
+                is_transposed,
+                stride: channels,
+                batch_stride: 0,
+            });
             let mnk = [rows, columns, channels];
             return Some(Problem::Product(crate::Product { dtype, batch: 1, mnk, a, b, fast_math }));
         }

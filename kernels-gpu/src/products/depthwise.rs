@@ -54,7 +54,11 @@ impl Emit for Depthwise {
         let (epilogue, geometry) = (self.epilogue.bind(call, filters)?, self.windows.geometry(call)?);
         let (multiplier, counts) = (Radix::new(filters / channels)?, [int(channels)?, int(taps)?]);
         let packs = epilogue.result.len() / self.epilogue.pack();
-        call.launch_over(&self.function, packs, &[&image, &weights, &epilogue, &geometry, &multiplier, &counts, &packs])?;
+        call.launch_over(
+            &self.function,
+            packs,
+            &[&image, &weights, &epilogue, &geometry, &multiplier, &counts, &packs],
+        )?;
         self.windows.conclude(call, &epilogue.result)
     }
 

@@ -51,7 +51,12 @@ impl Epilogue {
     }
 
     /// The bias at this position, then a formula.
-    pub(super) fn new(setup: &Setup<'_>, columns: Option<usize>, bias: usize, formula: &Formula) -> Result<Self> {
+    pub(super) fn new(
+        setup: &Setup<'_>,
+        columns: Option<usize>,
+        bias: usize,
+        formula: &Formula,
+    ) -> Result<Self> {
         let does_nothing = setup.node.input(bias).is_none() && formula.0.is_empty();
         let scales_first = formula.0.first().is_some_and(|step| step.function == Operation::Mul);
         Ok(Self { does_nothing, scales_first, ..Self::empty(setup, columns)? }.then(bias, formula))

@@ -58,7 +58,9 @@ impl Product {
                 .define("STEP_CHUNKS", tile.step);
             let function = setup.function(source.text(header!("products/tiled.h")));
             let scheme = |split| Scheme::Tiled { tile, core, split, is_exhaustive };
-            Ok::<_, sardonyx_ir::Error>([None, Some(finisher.clone())].map(|split| way(function.clone(), scheme(split))))
+            Ok::<_, sardonyx_ir::Error>(
+                [None, Some(finisher.clone())].map(|split| way(function.clone(), scheme(split))),
+            )
         };
         let core = Core::best(setup, self.epilogue.terms);
         for &tile in TILES.iter().chain(EXHAUSTIVE_TILES.iter().filter(|_| is_exhaustive)) {
@@ -69,7 +71,8 @@ impl Product {
             setup.offer(split);
         }
         if self.form.fewest_rows(setup.node) <= FEW_ROWS {
-            let source = self.source("few_rows_product", FEW_ROWS_THREADS)?.define("BLOCK_ROWS", FEW_ROWS_AT_ONCE);
+            let source =
+                self.source("few_rows_product", FEW_ROWS_THREADS)?.define("BLOCK_ROWS", FEW_ROWS_AT_ONCE);
             let function = setup.function(source.text(header!("products/few_rows.h")));
             setup.offer(way(function, Scheme::FewRows));
         }
@@ -91,7 +94,12 @@ impl Product {
 /// How the work is shared among blocks.
 enum Scheme {
     /// With `split`, several blocks share the terms of a tile, and a second kernel adds their sums.
-    Tiled { tile: Tile, core: Core, split: Option<Finisher>, is_exhaustive: bool },
+    Tiled {
+        tile: Tile,
+        core: Core,
+        split: Option<Finisher>,
+        is_exhaustive: bool,
+    },
     FewRows,
 }
 
@@ -110,10 +118,13 @@ impl Tile {
     fn is_promising(self, sizes: &Sizes, multiprocessors: usize) -> bool {
         match (self.rows * self.columns).cmp(&(PORTABLE_TILE.rows * PORTABLE_TILE.columns)) {
             std::cmp::Ordering::Less => {
-                sizes.rows.min(sizes.columns) <= self.rows || PORTABLE_TILE.blocks(sizes) <= 2 * multiprocessors
+                sizes.rows.min(sizes.columns) <= self.rows
+                    || PORTABLE_TILE.blocks(sizes) <= 2 * multiprocessors
             }
             std::cmp::Ordering::Equal => true,
-            std::cmp::Ordering::Greater => sizes.rows > self.rows / 2 && 2 * self.blocks(sizes) >= multiprocessors,
+            std::cmp::Ordering::Greater => {
+                sizes.rows > self.rows / 2 && 2 * self.blocks(sizes) >= multiprocessors
+            }
         }
     }
 }
@@ -158,7 +169,8 @@ impl Way {
         let counts = counts.into_iter().map(int).collect::<Result<Vec<_>>>()?;
         let radices = blocks.into_iter().map(Radix::new).collect::<Result<Vec<_>>>()?;
         let (partial, length) = (pass.partial.cloned(), sizes.result_length());
-        let mut fields: Vec<&dyn Argument> = vec![left, right, epilogue, &partial, &length, &counts, &radices];
+        let mut fields: Vec<&dyn Argument> =
+            vec![left, right, epilogue, &partial, &length, &counts, &radices];
         if let Scheme::FewRows = self.scheme {
             fields.push(&lanes);
         }
@@ -183,10 +195,16 @@ impl Emit for Way {
         let (sizes, [left, right]) = (form.sizes(call)?, form.factors(call)?);
         let plain = epilogue.bind(call, sizes.result_columns())?;
         let mut bound = plain.clone();
-        let pass =
-            Pass { sizes, factors: [&*left, &*right], epilogue: &plain, partial: None, split_chunks: sizes.chunks };
+        let pass = Pass {
+            sizes,
+            factors: [&*left, &*right],
+            epilogue: &plain,
+            partial: None,
+            split_chunks: sizes.chunks,
+        };
         if let Some(corrections) = &mut bound.corrections
-            && let Some(ones) = epilogue.corrections.as_ref().and_then(|corrections| corrections.ones.as_ref())
+            && let Some(ones) =
+                epilogue.corrections.as_ref().and_then(|corrections| corrections.ones.as_ref())
         {
             corrections.row_sums = Some(self.row_sums(call, &pass, ones)?);
         }

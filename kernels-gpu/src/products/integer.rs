@@ -63,13 +63,16 @@ fn pack(
     let columns: usize = layout.lengths[..first_summed].iter().product();
     let (depth, padded) = (weights.len() / columns, packed.len() / columns);
     let given = setup.absorb(WEIGHT_ZERO_POINTS).map_or(Ok(vec![0]), Tensor::to_i64s)?;
-    let zero_points: Vec<_> = given.iter().cycle().take(columns).map(|&zero| zero as i32 - i32::from(offset)).collect();
+    let zero_points: Vec<_> =
+        given.iter().cycle().take(columns).map(|&zero| zero as i32 - i32::from(offset)).collect();
     let total = |(terms, &zero): (&[i8], &i32)| {
         (terms.iter().map(|&term| i64::from(term)).sum::<i64>() - depth as i64 * i64::from(zero)) as i32
     };
     let totals: Vec<_> = packed.as_slice::<i8>()?.chunks_exact(padded).zip(&zero_points).map(total).collect();
     let ones = || {
-        Tensor::vector((0..padded).map(|at| i8::from(at % layout.padded < layout.lengths[3])).collect::<Vec<_>>())
+        Tensor::vector(
+            (0..padded).map(|at| i8::from(at % layout.padded < layout.lengths[3])).collect::<Vec<_>>(),
+        )
     };
     let corrections = Corrections {
         ones: zero_points.iter().any(|&zero| zero != 0).then(|| setup.upload(&ones())).transpose()?,

@@ -56,7 +56,8 @@ impl Layout {
         let ([_, second, third, length], strides) = (self.lengths, self.strides);
         for (index, row) in to.chunks_exact_mut(self.padded).enumerate() {
             let outer = index / third;
-            let mut at = outer / second * strides[0] + outer % second * strides[1] + index % third * strides[2];
+            let mut at =
+                outer / second * strides[0] + outer % second * strides[1] + index % third * strides[2];
             for element in &mut row[..length] {
                 *element = from[at];
                 at += strides[3];

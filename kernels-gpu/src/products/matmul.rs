@@ -10,7 +10,9 @@ use crate::{Matrix, Problem};
 
 pub(super) fn register(table: &mut Table) {
     table.add(lowered).only_if(|node, _| takes_floats(node));
-    table.add(|_: &ops::MatMul, setup| lowered(&ops::Product::default(), setup)).only_if(|node, _| takes_floats(node));
+    table
+        .add(|_: &ops::MatMul, setup| lowered(&ops::Product::default(), setup))
+        .only_if(|node, _| takes_floats(node));
     table
         .add(|op: &ops::Gemm, setup| {
             let form = MatMul::of_floats(setup, [op.transA, op.transB])?;
@@ -57,7 +59,11 @@ pub(super) struct MatMul {
 }
 
 impl MatMul {
-    pub(super) fn new(setup: &mut Setup<'_>, [transpose_a, transpose_b]: [bool; 2], right: Factor) -> Result<Self> {
+    pub(super) fn new(
+        setup: &mut Setup<'_>,
+        [transpose_a, transpose_b]: [bool; 2],
+        right: Factor,
+    ) -> Result<Self> {
         let dtype = setup.input_type(0)?;
         let left = Factor::new(setup, 0, |shape| matrices(shape, !transpose_a, dtype))?;
         Ok(Self { dtype, sums_last: [!transpose_a, transpose_b], factors: [left, right] })
@@ -70,7 +76,8 @@ impl MatMul {
     }
 
     fn known_columns(&self, node: NodeRef<'_>) -> Option<usize> {
-        known_length(node, 1, usize::from(self.sums_last[1])).filter(|_| node.fact(1).and_then(|b| b.rank()) > Some(1))
+        known_length(node, 1, usize::from(self.sums_last[1]))
+            .filter(|_| node.fact(1).and_then(|b| b.rank()) > Some(1))
     }
 
     fn layouts(&self, call: &Call<'_>) -> Result<[Layout; 2]> {
@@ -135,7 +142,11 @@ impl Form for MatMul {
         let matrix = |input: usize| {
             let [_, count, rows, stride] = layouts[input].shape();
             let batch_stride = if count == 1 || sizes.products == 1 { 0 } else { rows * stride };
-            (batch_stride == 0 || count == sizes.products).then_some(Matrix { is_transposed: input == 1, stride, batch_stride })
+            (batch_stride == 0 || count == sizes.products).then_some(Matrix {
+                is_transposed: input == 1,
+                stride,
+                batch_stride,
+            })
         };
         Some(Problem::Product(crate::Product {
             dtype: self.dtype,

@@ -15,8 +15,9 @@ pub(super) fn offer(setup: &mut Setup<'_>, product: &Arc<Product>) -> Result<()>
     }
     for (is_convolution, suits) in [false, true].into_iter().zip(product.form.suits_libraries()) {
         for library in setup.libraries(is_convolution).into_iter().filter(|_| suits) {
-            let finisher =
-                (!epilogue.does_nothing).then(|| Finisher::new(setup, epilogue, epilogue.result)).transpose()?;
+            let finisher = (!epilogue.does_nothing)
+                .then(|| Finisher::new(setup, epilogue, epilogue.result))
+                .transpose()?;
             let fast_math = setup.settings().fast_math;
             setup.offer(Library { product: product.clone(), library, is_convolution, fast_math, finisher });
         }
@@ -35,7 +36,8 @@ struct Library {
 impl Library {
     fn routine(&self, call: &Call<'_>) -> Result<Option<Box<dyn Routine>>> {
         let has_terms = self.product.form.sizes(call)?.chunks > 0;
-        let problem = self.product.form.problem(call, self.is_convolution, self.fast_math).filter(|_| has_terms);
+        let problem =
+            self.product.form.problem(call, self.is_convolution, self.fast_math).filter(|_| has_terms);
         problem.map_or(Ok(None), |problem| call.find_routine(self.library, &problem))
     }
 }

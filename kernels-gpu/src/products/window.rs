@@ -28,7 +28,8 @@ pub(super) struct Axis {
 
 impl Axis {
     /// One that changes nothing.
-    pub(super) const UNIT: Self = Self { inputs: 1, outputs: 1, taps: 1, stride: 1, dilation: 1, pads: [0; 2] };
+    pub(super) const UNIT: Self =
+        Self { inputs: 1, outputs: 1, taps: 1, stride: 1, dilation: 1, pads: [0; 2] };
 
     fn of(axis: &ops::WindowAxis) -> Option<Self> {
         Some(Self {
@@ -80,7 +81,8 @@ pub(super) struct Windows {
 
 impl Windows {
     pub(super) fn new(setup: &mut Setup<'_>, direction: Direction, is_channels_first: bool) -> Result<Self> {
-        let axes = axis_count(setup.node).ok_or_else(|| error!(Internal, "the rank of the image is unknown"))?;
+        let axes =
+            axis_count(setup.node).ok_or_else(|| error!(Internal, "the rank of the image is unknown"))?;
         let dtype = setup.output_type(0)?;
         Ok(Self { direction, axes, channels_first: is_channels_first.then(|| Arranger::new(setup, dtype)) })
     }
@@ -128,7 +130,10 @@ impl Windows {
             Direction::Forward(op) => op.window.slide(&space, Some(&kernel), false)?,
             Direction::Transposed(op) => op.axes(&space, &kernel)?,
         };
-        axes.iter().map(Axis::of).collect::<Option<_>>().ok_or_else(|| error!("the windows are too large: {axes:?}"))
+        axes.iter()
+            .map(Axis::of)
+            .collect::<Option<_>>()
+            .ok_or_else(|| error!("the windows are too large: {axes:?}"))
     }
 
     pub(super) fn geometry(&self, call: &Call<'_>) -> Result<Geometry> {

@@ -15,8 +15,10 @@ const FEWEST_SPLIT_KEYS: usize = 3 * THREADS;
 const PARTIAL_HEADER: usize = 2;
 
 pub(super) fn prepare(setup: &mut Setup<'_>, attention: Arc<Attention>) -> Result<Box<dyn Emit>> {
-    let attend = setup.function(attention.source("attend_by_query", THREADS)?.text(header!("attention/by_query.h")));
-    let merge = setup.function(attention.source("merge_attention", THREADS)?.text(header!("attention/merge.h")));
+    let attend =
+        setup.function(attention.source("attend_by_query", THREADS)?.text(header!("attention/by_query.h")));
+    let merge =
+        setup.function(attention.source("merge_attention", THREADS)?.text(header!("attention/merge.h")));
     Ok(Box::new(ByQuery { attention, attend, merge }))
 }
 
@@ -30,23 +32,30 @@ impl Emit for ByQuery {
     fn emit(&self, call: &mut Call<'_>) -> Result<()> {
         let problem = Problem::new(&self.attention, call)?;
         let [batch, heads, queries, value_size] = problem.result_sizes();
-        let (rows, chunks) = (batch * heads * queries, value_size.div_ceil(chunk_terms(self.attention.dtype)));
+        let (rows, chunks) =
+            (batch * heads * queries, value_size.div_ceil(chunk_terms(self.attention.dtype)));
         let lanes = chunks.next_power_of_two().min(THREADS);
         let blocks = rows * chunks.div_ceil(lanes);
         if blocks == 0 {
             return Ok(());
         }
         // A few queries with many keys fill the device only if their keys are split.
-        let wanted = if problem.keys > FEWEST_SPLIT_KEYS { 2 * call.info().multiprocessors / blocks } else { 1 };
+        let wanted =
+            if problem.keys > FEWEST_SPLIT_KEYS { 2 * call.info().multiprocessors / blocks } else { 1 };
         let split_keys = problem.keys.max(1).div_ceil(wanted.max(1)).next_multiple_of(THREADS);
         let splits = problem.keys.max(1).div_ceil(split_keys);
-        let partial =
-            (splits > 1).then(|| call.scratch(DType::F32, &[rows, splits, PARTIAL_HEADER + value_size])).transpose()?;
+        let partial = (splits > 1)
+            .then(|| call.scratch(DType::F32, &[rows, splits, PARTIAL_HEADER + value_size]))
+            .transpose()?;
         let radices = [Radix::new(blocks / rows)?, Radix::new(splits)?, Radix::new(queries)?];
         let counts = [int(split_keys)?, int(lanes)?];
         launch_blocks(call, &self.attend, blocks * splits, &[&problem, &partial, &radices, &counts])?;
         let count = if splits > 1 { rows * value_size } else { 0 };
-        call.launch_over(&self.merge, count, &[&0usize, &problem, &partial, &count, &radices[2], &int(splits)?])
+        call.launch_over(
+            &self.merge,
+            count,
+            &[&0usize, &problem, &partial, &count, &radices[2], &int(splits)?],
+        )
     }
 
     fn name(&self) -> Cow<'static, str> {

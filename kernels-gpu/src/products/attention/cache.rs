@@ -21,12 +21,18 @@ impl Cache {
     }
 
     /// The present keys and values: `cached` past ones, and then those that are added.
-    pub(super) fn extend(&self, call: &mut Call<'_>, added: &[Heads; 2], cached: usize) -> Result<[Heads; 2]> {
+    pub(super) fn extend(
+        &self,
+        call: &mut Call<'_>,
+        added: &[Heads; 2],
+        cached: usize,
+    ) -> Result<[Heads; 2]> {
         let [batch, heads, positions, _] = added[0].sizes;
         let length = cached + positions;
         let mut cache = |index: usize| -> Result<_> {
             let shape = [batch, heads, length, added[index].sizes[3]];
-            let present = call.optional_output(1 + index)?.map_or_else(|| call.scratch(self.dtype, &shape), Ok)?;
+            let present =
+                call.optional_output(1 + index)?.map_or_else(|| call.scratch(self.dtype, &shape), Ok)?;
             let [item, head, position] = added[index].strides;
             let numbers = [item, head, position, shape[3], present.len()].map(|terms| terms / self.piece);
             let pointers = [Some(present.clone()), call.optional(PAST + index)?, added[index].start.clone()];
@@ -34,7 +40,11 @@ impl Cache {
         };
         let [keys, values] = [cache(0)?, cache(1)?];
         let blocks = keys.2[4].max(values.2[4]).div_ceil(self.function.threads()).min(1 << 20);
-        call.launch(&self.function, [blocks, 2, 1], &[&keys.1, &keys.2, &values.1, &values.2, &[heads, cached, length]])?;
+        call.launch(
+            &self.function,
+            [blocks, 2, 1],
+            &[&keys.1, &keys.2, &values.1, &values.2, &[heads, cached, length]],
+        )?;
         Ok([keys.0, values.0])
     }
 }

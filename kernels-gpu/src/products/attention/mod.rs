@@ -21,7 +21,9 @@ const LENGTHS: usize = 6;
 pub(super) fn register(table: &mut Table) {
     table.add(prepare).only_if(|node, _| has_plain_types(node));
     table
-        .add(|op: &ops::Attention, setup| prepare(&op.fused(query_rank(setup.node).unwrap_or_default()), setup))
+        .add(|op: &ops::Attention, setup| {
+            prepare(&op.fused(query_rank(setup.node).unwrap_or_default()), setup)
+        })
         .only_if(|node, _| {
             let is_fusable = matches!(&node.op, Op::Attention(op) if op.is_fusable(node));
             is_fusable && query_rank(node).is_some() && has_plain_types(node)
@@ -52,7 +54,8 @@ struct Attention {
 
 fn prepare(op: &FusedAttention, setup: &mut Setup<'_>) -> Result<Box<dyn Emit>> {
     let (node, dtype) = (setup.node, setup.input_type(0)?);
-    let is_whole = |terms: Option<usize>| terms.is_some_and(|terms| terms.is_multiple_of(CHUNK_BYTES / dtype.size()));
+    let is_whole =
+        |terms: Option<usize>| terms.is_some_and(|terms| terms.is_multiple_of(CHUNK_BYTES / dtype.size()));
     let is_aligned = (0..3).all(|operand| {
         is_whole(known_heads(op, node, operand)[3])
             && is_whole(known_length(node, operand, 0))
@@ -82,7 +85,10 @@ impl Attention {
         };
         Ok(terms::source(name, threads, self.dtype)?
             .define("Mask", type_name(self.mask)?)
-            .define("MASK_TERM(entry)", if self.mask == DType::Bool { "(entry ? 0.0f : -INFINITE)" } else { "float(entry)" })
+            .define(
+                "MASK_TERM(entry)",
+                if self.mask == DType::Bool { "(entry ? 0.0f : -INFINITE)" } else { "float(entry)" },
+            )
             .define("MASKED_ROWS", masked_rows)
             .define("IS_CAPPED", self.op.scoring.softcap > 0.0)
             .define("IS_ALIGNED", self.is_aligned)

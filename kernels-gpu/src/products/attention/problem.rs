@@ -93,7 +93,8 @@ impl Problem {
         let mask_end = mask.as_ref().and_then(|mask| mask.shape.last().copied()).filter(|_| op.short_mask);
         let keys = mask_end.map_or(stored_keys, |end| end.min(stored_keys));
         let lengths = call.optional(LENGTHS)?;
-        let complaint = move |length| error!("`nonpad_kv_seqlen` holds {length}, but there are {stored_keys} keys");
+        let complaint =
+            move |length| error!("`nonpad_kv_seqlen` holds {length}, but there are {stored_keys} keys");
         let fault = lengths.is_some().then(|| call.fault(complaint));
         // Kernels count a little past the ends.
         int(stored_keys.max(queries).max(head_size).max(value_size) + (1 << 16))?;
@@ -101,7 +102,10 @@ impl Problem {
             operands: [query, key, value, result, mask.map(Heads::of_mask).unwrap_or_default()],
             lengths_and_fault: [lengths, fault],
             reach: op.scoring.reach().map(|reach| reach.unwrap_or(i64::MAX / 4)),
-            counts: [queries, stored_keys, keys, cached, head_size, value_size].into_iter().map(int).collect::<Result<_>>()?,
+            counts: [queries, stored_keys, keys, cached, head_size, value_size]
+                .into_iter()
+                .map(int)
+                .collect::<Result<_>>()?,
             radices: [Radix::new(heads)?, Radix::new(heads / groups.max(1))?],
             numbers: [
                 op.scoring.scale.unwrap_or_else(|| (head_size as f32).sqrt().recip()),

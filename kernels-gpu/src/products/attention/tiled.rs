@@ -39,18 +39,23 @@ impl Capacity {
 
 /// Offers it if the sizes of the heads are known, and their tiles fit.
 pub(super) fn offer(setup: &mut Setup<'_>, attention: &Arc<Attention>) -> Result<()> {
-    let ([query, value], dtype) = ([0, 2].map(|operand| known_heads(&attention.op, setup.node, operand)), attention.dtype);
+    let ([query, value], dtype) =
+        ([0, 2].map(|operand| known_heads(&attention.op, setup.node, operand)), attention.dtype);
     let ([.., queries, Some(head_size @ 1..=256)], [.., Some(value_size @ 1..=256)]) = (query, value) else {
         return Ok(());
     };
     let head_chunks = head_size.div_ceil(chunk_terms(dtype)).next_multiple_of(2);
-    let capacity = |keys| Capacity { keys, head_chunks, value_terms: value_size.next_power_of_two().max(WIDE) };
+    let capacity =
+        |keys| Capacity { keys, head_chunks, value_terms: value_size.next_power_of_two().max(WIDE) };
     // Each thread of the softmax has whole chunks of keys.
     let fits = |capacity: &Capacity| {
-        capacity.keys >= THREADS / QUERIES * chunk_terms(dtype) && capacity.shared_bytes(dtype) <= setup.info().shared_bytes
+        capacity.keys >= THREADS / QUERIES * chunk_terms(dtype)
+            && capacity.shared_bytes(dtype) <= setup.info().shared_bytes
     };
     let best = [WIDE, WIDE / 2].map(capacity).into_iter().find(fits);
-    let Some(capacity) = best.filter(|_| queries.is_none_or(|queries| queries >= FEWEST_QUERIES)) else { return Ok(()) };
+    let Some(capacity) = best.filter(|_| queries.is_none_or(|queries| queries >= FEWEST_QUERIES)) else {
+        return Ok(());
+    };
     let core = if capacity.keys == WIDE { Core::best(setup, dtype) } else { Core::Lanes };
     let source = core
         .declare(attention.source("attend_in_tiles", THREADS)?)
