@@ -19,6 +19,8 @@ pub struct Capabilities {
     pub elementwise_chains: bool,
     /// Products, convolutions, sums and poolings of bytes, and products with weights of a few bits.
     pub quantized_forms: bool,
+    /// Among the quantized forms, products with weights in floats of 8 bits.
+    pub minifloat_weights: bool,
 }
 
 /// Something that can compute nodes.

@@ -65,6 +65,7 @@ impl Gpu {
         let mut wanted = Capabilities::default();
         (wanted.channels_last, wanted.epilogues, wanted.elementwise_chains, wanted.quantized_forms) =
             (true, true, true, true);
+        wanted.minifloat_weights = true;
         wanted
     }
 

@@ -27,9 +27,11 @@ pub(crate) fn register(table: &mut Table) {
         BlockwiseProduct::compile(op, &ops::Formula::default(), node, cpu)
     });
     table.compiled(gather::compile);
-    table.compiled(|op: &ops::BlockwiseProduct, node, cpu| {
-        BlockwiseProduct::compile(&op.product, &op.epilogue, node, cpu)
-    });
+    table
+        .compiled(|op: &ops::BlockwiseProduct, node, cpu| {
+            BlockwiseProduct::compile(&op.product, &op.epilogue, node, cpu)
+        })
+        .only_if(|node| matches!(&node.op, ops::Op::BlockwiseProduct(op) if op.codes.0.is_none()));
     table.compiled(|op: &ops::IntegerProduct, node, cpu| {
         Scaled::compile(Form::Product { is_transposed: op.transpose_b }, &op.epilogue, node, cpu)
     });

@@ -87,18 +87,34 @@ impl Operator for IntegerConv {
 
 operator! {
     /// A [`MatMulNBits`], then an epilogue that reads the inputs after those of the product.
-    BlockwiseProduct(LOWERED, since 1, inputs 3..) { product: MatMulNBits, epilogue: Formula = Formula::default() }
+    BlockwiseProduct(LOWERED, since 1, inputs 3..) {
+        product: MatMulNBits,
+        /// The float of 8 bits that each byte of the weights is, unless they are integers.
+        codes: OptionalType = OptionalType(None),
+        epilogue: Formula = Formula::default(),
+    }
 }
 
 impl BlockwiseProduct {
     /// The position of the bias, which the inputs of the epilogue follow.
     pub const BIAS: usize = 5;
+
+    /// The product alone.
+    pub fn plain(product: MatMulNBits) -> Self {
+        Self { product, codes: OptionalType(None), epilogue: Formula::default() }
+    }
 }
 
 impl Operator for BlockwiseProduct {
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
         check_epilogue(operands, &self.epilogue, Self::BIAS + 1)?;
         operands.common_dtype([0].into_iter().chain(Self::BIAS..operands.count()))?;
+        if let Some(codes) = self.codes.0 {
+            let is_byte =
+                crate::Minifloat::of(codes).is_some() && [codes.bits(), self.product.bits] == [8; 2];
+            ensure!(is_byte, Model, "weights of {} bits cannot be {codes}", self.product.bits);
+            ensure!(!operands.has(3), Model, "weights of type {codes} take no zero points");
+        }
         self.product.types(operands)
     }
 

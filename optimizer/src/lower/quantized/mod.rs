@@ -7,6 +7,8 @@ mod integer;
 mod results;
 mod weight_only;
 
+use sardonyx_ir::Minifloat;
+
 use crate::prelude::*;
 
 pub(crate) fn rules() -> Vec<Rule> {
@@ -66,7 +68,7 @@ impl Conversion {
     }
 }
 
-/// The `DequantizeLinear` of constant integers of at most 8 bits.
+/// The `DequantizeLinear` of constant integers of at most 8 bits or, if the back end wants them, floats of 8.
 struct Weights {
     levels: ValueId,
     scales: ValueId,
@@ -84,10 +86,21 @@ impl Weights {
         let (levels, scales) = (node.constant(0)?, node.constant(1)?);
         let axis =
             if scales.len() == 1 { None } else { Some(ops::resolve_axis(op.axis, levels.rank()).ok()?) };
-        (levels.dtype().is_integer() && levels.dtype().bits() <= 8 && !levels.is_empty()).then_some(Self {
+        let dtype = levels.dtype();
+        let is_centred =
+            |zeros: &Tensor| zeros.to_f64s().is_ok_and(|zeros| zeros.iter().all(|&zero| zero == 0.0));
+        let is_kept = match Minifloat::of(dtype) {
+            Some(_) => {
+                found.context.backend?.capabilities().minifloat_weights
+                    && dtype.bits() == 8
+                    && node.constant(2).is_none_or(is_centred)
+            }
+            None => dtype.is_integer() && dtype.bits() <= 8,
+        };
+        (is_kept && !levels.is_empty()).then_some(Self {
             levels: node.input(0)?,
             scales: node.input(1)?,
-            zero_points: node.input(2),
+            zero_points: node.input(2).filter(|_| dtype.is_integer()),
             axis,
             block_size: axis.map_or(0, |_| op.block_size),
         })

@@ -16,7 +16,7 @@ pub(super) fn rules() -> Vec<Rule> {
             is_wanted(found)?;
             let (product, inputs) =
                 (found.op::<ops::MatMulNBits>(found.output())?.clone(), found.root().inputs.clone());
-            found.replace(ops::BlockwiseProduct { product, epilogue: Default::default() }, inputs)
+            found.replace(ops::BlockwiseProduct::plain(product), inputs)
         }),
     ]
 }
@@ -82,7 +82,8 @@ fn product(found: &mut Match<'_, '_>) -> Option<Patch> {
     };
     let zero_points: Vec<_> =
         unsigned_zero_points(found, &weights)?.into_iter().map(|zero| zero as f64).collect();
-    let is_centred = zero_points.iter().all(|&zero| zero == f64::from(1 << (op.bits - 1)));
+    let codes = Some(levels.dtype()).filter(|dtype| !dtype.is_integer());
+    let is_centred = codes.is_some() || zero_points.iter().all(|&zero| zero == f64::from(1 << (op.bits - 1)));
     let constants = [
         Some(found.check(repacked(&op, levels, columns))?),
         Some(by_block(&found.tensor(weights.scales)?.to_f64s().ok()?)?),
@@ -90,6 +91,13 @@ fn product(found: &mut Match<'_, '_>) -> Option<Patch> {
     ];
     let [packed, scales, zero_points] = constants.map(|tensor| Some(found.constant(tensor?)));
     let (a, alpha) = (found.input(0), found.op::<ops::Gemm>(found.output()).map_or(1.0, |gemm| gemm.alpha));
+    let op: Op = match codes {
+        Some(_) => {
+            ops::BlockwiseProduct { codes: ops::OptionalType(codes), ..ops::BlockwiseProduct::plain(op) }
+                .into()
+        }
+        None => op.into(),
+    };
     let mut product = found.apply(op, [a, packed, scales, zero_points])?;
     if alpha != 1.0 {
         let alpha = found.build(|graph| graph.scalar(dtype, alpha.into()))?;
