@@ -17,16 +17,19 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|x: &f64| x.is_finite() && *x >= 0.0).ok_or("expected a number, 0 or more")
 }
 
+/// What is wrong with an output, if anything is.
+pub(crate) fn describe(output: &Comparison) -> Option<String> {
+    Some(format!("output {:?} does not match: {}", output.name, output.mismatch.as_ref()?))
+}
+
 impl Tolerances {
+    pub(crate) fn tolerance(&self) -> Tolerance {
+        Tolerance { absolute: self.atol, relative: self.rtol }
+    }
+
     /// Fails, naming each output that does not match.
     pub(crate) fn check(&self, actual: &Outputs, expected: &Outputs) -> Result<Vec<Comparison>> {
-        let [ours, theirs] = [actual, expected]
-            .map(|outputs| outputs.iter().map(|(name, _)| name).collect::<std::collections::BTreeSet<_>>());
-        ensure!(ours == theirs, "the outputs are {ours:?} instead of {theirs:?}");
-        let comparisons = actual.compare(expected, Tolerance { absolute: self.atol, relative: self.rtol })?;
-        let describe = |output: &Comparison| {
-            Some(format!("output {:?} does not match: {}", output.name, output.mismatch.as_ref()?))
-        };
+        let comparisons = actual.compare(expected, self.tolerance())?;
         let mismatches: Vec<_> = comparisons.iter().filter_map(describe).collect();
         ensure!(mismatches.is_empty(), "{}", mismatches.join("\n"));
         Ok(comparisons)

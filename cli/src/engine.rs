@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use sardonyx::{Level, Module, Options, ParseOptions, Precision, Program, RunOptions, Session, Target};
 
-use crate::names;
 use crate::tensorflow::TensorFlow;
+use crate::{names, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Engine {
     /// An ONNX or .sdx file, or a TensorFlow frozen graph
+    #[arg(help_heading = None::<&str>)]
     pub(crate) model: PathBuf,
     /// The entry point of an .sdx file [default: its first]
     #[arg(long, value_name = "NAME")]
@@ -88,18 +89,16 @@ impl Engine {
     pub(crate) fn open(&self) -> Result<Session> {
         let session = self.parse_options().load(&self.model, &self.options())?;
         if let count @ 1.. = session.cpu_nodes().len() {
-            eprintln!(
-                "note: {} has no kernel for {count} of the nodes, which run on the CPU; `inspect` lists them",
+            terminal::note(format_args!(
+                "{} has no kernel for {count} of the nodes, which run on the CPU; `inspect --plan` lists them",
                 session.target()
-            );
+            ));
         }
         if self.compiler.device == Target::Auto {
-            eprintln!("note: running on {}", session.target());
+            terminal::note(format_args!("running on {}", session.target()));
         }
         if !session.is_from_cache() && self.model.extension().is_some_and(|extension| extension == "sdx") {
-            eprintln!(
-                "note: the file has no cache for this build, processor and options, so it was compiled"
-            );
+            terminal::note("the file has no cache for this build, processor and options, so it was compiled");
         }
         let entry = self.entry.as_deref().unwrap_or(session.entry_point());
         names::check("entry point", entry, session.entry_points())?;

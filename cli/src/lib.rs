@@ -4,10 +4,16 @@ mod commands;
 mod compare;
 mod engine;
 mod files;
+mod flags;
+mod graphs;
 mod inputs;
 mod names;
+mod pages;
 mod table;
 mod tensorflow;
+mod terminal;
+mod timing;
+mod workload;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -27,12 +33,15 @@ const BAD_USAGE: u8 = 2;
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
     match Command::try_parse_from(args) {
         Ok(command) => execute(command),
-        Err(message) => {
-            // Help and the version arrive as errors too. If the stream is closed there is no one left to tell.
-            let _ = message.print().and_then(|()| io::stdout().flush());
-            if message.use_stderr() { BAD_USAGE } else { SUCCESS }
-        }
+        Err(message) => explain_usage(&message),
     }
+}
+
+/// Help and the version arrive as errors too.
+fn explain_usage(message: &clap::Error) -> u8 {
+    // If the stream is closed there is no one left to tell.
+    let _ = message.print().and_then(|()| io::stdout().flush());
+    if message.use_stderr() { BAD_USAGE } else { SUCCESS }
 }
 
 fn execute(command: Command) -> u8 {
@@ -44,6 +53,9 @@ fn execute(command: Command) -> u8 {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return SUCCESS;
     }
-    eprintln!("error: {error:#}");
+    if let Some(message) = error.downcast_ref() {
+        return explain_usage(message);
+    }
+    terminal::error(&error);
     FAILURE
 }

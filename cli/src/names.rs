@@ -1,6 +1,7 @@
 //! Names that a user mistyped.
 
 use anyhow::{Result, bail};
+use sardonyx::Port;
 
 /// The most names that a message lists.
 const LISTED: usize = 12;
@@ -20,6 +21,15 @@ pub(crate) fn check<'a>(what: &str, name: &str, known: impl IntoIterator<Item = 
         Some(meant) => bail!("the model has no {what} {name:?}; did you mean {meant:?}?\n  {listed}"),
         None => bail!("the model has no {what} {name:?}; {listed}"),
     }
+}
+
+/// The names of the ports that a user is expected to give: an old file lists every weight as an input.
+pub(crate) fn of_ports(ports: &[Port]) -> Vec<&str> {
+    ports.iter().filter(|port| port.default_value().is_none()).map(Port::name).collect()
+}
+
+pub(crate) fn check_port(what: &str, name: &str, ports: &[Port]) -> Result<()> {
+    if ports.iter().any(|port| port.name() == name) { Ok(()) } else { check(what, name, of_ports(ports)) }
 }
 
 fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {

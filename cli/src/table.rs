@@ -2,16 +2,19 @@
 
 use std::fmt;
 
+pub(crate) use crate::terminal::printable;
+use crate::terminal::{ACCENT, BOLD, paint};
+
 /// Rows of text under headings.
 pub(crate) struct Table {
-    /// `<` or `>` for each column.
+    /// `<` or `>` for each column, or `=` for one of bars.
     alignment: &'static str,
     rows: Vec<Vec<String>>,
 }
 
 impl Table {
     pub(crate) fn new(alignment: &'static str, headings: &[&str]) -> Self {
-        Self { alignment, rows: vec![headings.iter().map(|&heading| heading.to_owned()).collect()] }
+        Self { alignment, rows: vec![headings.iter().map(|heading| printable(heading)).collect()] }
     }
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = String>) {
@@ -19,28 +22,34 @@ impl Table {
     }
 }
 
+/// A column in which every row is empty is left out.
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_used =
+            |column: usize| self.rows.len() == 1 || self.rows[1..].iter().any(|row| !row[column].is_empty());
         let width =
             |column: usize| self.rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let columns: Vec<_> =
-            self.alignment.char_indices().map(|(column, side)| (side, width(column))).collect();
-        for row in &self.rows {
-            let pad = |(cell, &(side, width)): (&String, &(char, usize))| match side {
-                '<' => format!("{cell:<width$}  "),
-                _ => format!("{cell:>width$}  "),
+        let columns = self.alignment.char_indices().filter(|&(column, _)| is_used(column));
+        let columns: Vec<_> = columns.map(|(column, side)| (column, side, width(column))).collect();
+        for (index, row) in self.rows.iter().enumerate() {
+            let pad = |&(column, side, width): &(usize, char, usize)| {
+                let cell = &row[column];
+                let padding = " ".repeat(width - cell.chars().count());
+                match side {
+                    '>' => format!("{padding}{cell}  "),
+                    '=' if !cell.is_empty() => format!("{}{padding}  ", paint(ACCENT, cell)),
+                    _ => format!("{cell}{padding}  "),
+                }
             };
-            writeln!(f, "{}", row.iter().zip(&columns).map(pad).collect::<String>().trim_end())?;
+            let line: String = columns.iter().map(pad).collect();
+            writeln!(
+                f,
+                "{}",
+                if index == 0 { paint(BOLD, line.trim_end()) } else { line.trim_end().into() }
+            )?;
         }
         Ok(())
     }
-}
-
-/// Text from a model, with the characters that would steer a terminal escaped.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
 }
 
 /// A count with a decimal prefix before its unit, as in `25.6 MB`.
@@ -50,4 +59,9 @@ pub(crate) fn scaled(count: u64, unit: &str) -> String {
     let text =
         prefix.map_or(format!("{count} "), |(size, prefix)| format!("{:.1} {prefix}", count as f64 / size));
     (text + unit).trim_end().to_owned()
+}
+
+/// A count with its noun, as in `1 node` or `2 nodes`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

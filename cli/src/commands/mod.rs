@@ -2,6 +2,7 @@
 
 mod bench;
 mod compile;
+mod completions;
 mod devices;
 mod inspect;
 mod optimize;
@@ -17,14 +18,22 @@ use anyhow::Result;
 /// Runs, times, inspects and optimizes ONNX models.
 #[derive(clap::Parser)]
 #[command(name = "sardonyx", bin_name = "sardonyx", version)]
+#[command(after_help = "\
+Examples:
+  sardonyx inspect model.onnx --html model.html
+  sardonyx run resnet50.onnx -i cat.jpg --normalize imagenet --labels imagenet.txt
+  sardonyx bench model.onnx --vs '--threads 1'
+  sardonyx verify model.onnx
+
+`sardonyx COMMAND --help` has the flags and more examples.")]
 pub(crate) enum Command {
-    /// Run a model once, and print or save its outputs
+    /// Run a model on files, values or a folder of samples
     Run(run::Run),
-    /// Time a model
+    /// Time a model, or several side by side
     Bench(bench::Bench),
-    /// Time each operator of a model
+    /// Show where the time of a run goes
     Profile(profile::Profile),
-    /// Describe a model
+    /// Describe a model, draw its graph or print its plan
     Inspect(inspect::Inspect),
     /// Write a smaller, simpler standard ONNX file
     Optimize(optimize::Optimize),
@@ -32,10 +41,12 @@ pub(crate) enum Command {
     Compile(compile::Compile),
     /// Write a model with smaller weights and cheaper arithmetic
     Quantize(quantize::Quantize),
-    /// Check that two models give the same outputs
+    /// Check a model's outputs, and find the cause if they are wrong
     Verify(verify::Verify),
     /// List the processors and GPUs, and say what is missing for the others
     Devices(devices::Devices),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -50,6 +61,7 @@ impl Command {
             Self::Quantize(command) => command.run(out),
             Self::Verify(command) => command.run(out),
             Self::Devices(command) => command.run(out),
+            Self::Completions(command) => command.run(out),
         }
     }
 }

@@ -5,21 +5,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
+use sardonyx::ir::SaveOptions;
 use sardonyx::ir::onnx::proto::{ModelProto, map_file};
-use sardonyx::ir::{Graph, SaveOptions};
 use sardonyx::optimizer::{self as optimizer, Report};
-use sardonyx::{Level, Model, Options, Port, Session};
+use sardonyx::{Level, Model, Module, Options, Port, Session};
 use serde::Serialize;
 
 use crate::compare::Tolerances;
 use crate::inputs::{self, Inputs};
 use crate::table::{printable, scaled};
+use crate::{graphs, names, terminal};
 
 /// The lengths that a check gives to open dimensions. The last is tried only if the source refuses the others.
 const CHECKED_LENGTHS: [usize; 3] = [1, 3, 32];
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("checking").args(["inputs", "atol", "rtol"]).multiple(true).requires("check"))]
+#[command(after_help = "\
+Examples:
+  sardonyx optimize model.onnx -o small.onnx --dim batch=1 --check
+  sardonyx optimize model.onnx -o backbone.onnx --to features")]
 pub(crate) struct Optimize {
     /// An ONNX file, or a TensorFlow frozen graph
     model: PathBuf,
@@ -97,8 +102,8 @@ impl Optimize {
         let mut program = self.tensorflow.parse_options().open(&self.model)?;
         let entry_points = program.entry_points();
         ensure!(entry_points.len() == 1, "an ONNX file holds one entry point, not {entry_points:?}");
+        self.interface.apply(program.main_mut())?;
         let (model, before) = (program.main_mut().model_mut(), stored_bytes(&self.model)?);
-        self.interface.apply(&mut model.graph)?;
         let source = self.check.then(|| model.clone());
 
         let opset = self.opset.unwrap_or_else(|| model.opset());
@@ -135,7 +140,7 @@ impl Optimize {
                     let errors = outputs.iter().map(|output| output.error);
                     largest = Some(errors.fold(largest.unwrap_or(0.0), f64::max));
                 }
-                Err(error) => eprintln!("note: the source refuses these inputs: {error}"),
+                Err(error) => terminal::note(format_args!("the source refuses these inputs: {error}")),
             }
         }
         largest.context("the source did not run; give inputs that suit it with --inputs")
@@ -143,7 +148,7 @@ impl Optimize {
 
     fn print(&self, out: &mut dyn Write, summary: &Summary) -> Result<()> {
         if self.json {
-            return Ok(writeln!(out, "{}", serde_json::to_string_pretty(summary)?)?);
+            return terminal::print_json(out, summary);
         }
         summary.report.to_string().lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
         writeln!(out)?;
@@ -157,13 +162,21 @@ impl Optimize {
 }
 
 impl Interface {
-    fn apply(&self, graph: &mut Graph) -> Result<()> {
+    fn apply(&self, module: &mut Module) -> Result<()> {
+        let graph = &mut module.model_mut().graph;
+        for name in self.from.iter().chain(&self.to) {
+            names::check("value", name, graphs::value_names(graph).map(|(name, _)| name))?;
+        }
         // The cut comes first, so that its new inputs can be given shapes.
         if !self.from.is_empty() || !self.to.is_empty() {
             let [from, to] =
                 [&self.from, &self.to].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
             optimizer::cut(graph, &from, &to)?;
         }
+        let ports = module.parameters();
+        self.dim.iter().try_for_each(|(name, _)| inputs::check_dimension(name, &ports))?;
+        self.shape.iter().try_for_each(|(name, _)| names::check_port("input", name, &ports))?;
+        let graph = &mut module.model_mut().graph;
         self.dim.iter().try_for_each(|(name, length)| optimizer::fix_dimension(graph, name, *length))?;
         Ok(self.shape.iter().try_for_each(|(name, shape)| optimizer::fix_input_shape(graph, name, shape))?)
     }

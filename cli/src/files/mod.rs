@@ -1,26 +1,55 @@
-//! Files of tensors.
+//! Files of tensors, in the forms that people have them.
 
+mod cells;
+mod csv;
+mod fit;
+mod image;
+pub(crate) mod json;
+pub(crate) mod labels;
 mod npy;
 mod npz;
-mod test_data;
+mod read;
+mod safetensors;
+pub(crate) mod test_data;
+mod wav;
+mod write;
 
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use sardonyx::{Outputs, Port, Value};
+pub(crate) use cells::inline;
+pub(crate) use read::{Formats, Reader, sole};
+use sardonyx::Value;
+pub(crate) use write::Format;
 
 /// Values with their names.
 pub(crate) type Named = Vec<(String, Value)>;
 
-pub(crate) fn read_inputs(path: &Path, ports: &[Port]) -> Result<Named> {
-    let values = if path.is_dir() { test_data::read(path, ports) } else { npz::read(path) };
-    values.with_context(|| format!("cannot read {}", path.display()))
+/// Which of a model's ports a file is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    Input,
+    Output,
 }
 
-pub(crate) fn write_outputs(path: &Path, ports: &[Port], outputs: &Outputs) -> Result<()> {
-    let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-    if is_folder { test_data::write(path, ports, outputs) } else { npz::write(path, outputs) }
+impl Side {
+    fn name(self) -> &'static str {
+        if self == Self::Input { "input" } else { "output" }
+    }
+}
+
+/// The end of a file's name, in lower case and without the dot.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub(crate) fn make_folder(path: &Path) -> Result<()> {
+    std::fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+pub(crate) fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_atomically(path, |file| Ok(file.write_all(bytes.as_ref())?))
 }
 
 /// Writes a file whole or not at all.

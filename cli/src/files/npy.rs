@@ -24,7 +24,7 @@ const CODES: [(&str, DType); 14] = [
     ("c16", DType::Complex128),
 ];
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// The type, whether the order is Fortran's, and the shape. They are the fixed keys of a Python dictionary, for which
 /// the libraries bring a parser generator and a C compiler.

@@ -1,38 +1,45 @@
 //! `sardonyx profile`.
 
+mod roofline;
+
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use sardonyx::Event;
 use serde_json::json;
 
-use super::bench::{Budget, milliseconds, quantile};
-use crate::engine::{Engine, Limits};
-use crate::files::write_atomically;
-use crate::inputs::Inputs;
+use self::roofline::Roofline;
 use crate::table::Table;
+use crate::terminal::{self, Progress, bar};
+use crate::timing::{Budget, milliseconds, quantile};
+use crate::workload::Workload;
+use crate::{files, pages};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sardonyx profile model.onnx --by kernel
+  sardonyx profile model.onnx --dim batch=8 --html profile.html")]
 pub(crate) struct Profile {
-    #[command(flatten)]
-    engine: Engine,
-    #[command(flatten)]
-    inputs: Inputs,
-    #[command(flatten)]
-    limits: Limits,
-    #[command(flatten)]
-    budget: Budget,
     /// What shares a row
     #[arg(long, value_enum, default_value = "shape")]
     by: Grouping,
+    /// Write a page that shows where the time goes, and each kernel against the machine's roofline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Write the last run as a Chrome trace, for Perfetto or chrome://tracing
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    budget: Budget,
     /// Print the rows as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    workload: Workload,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, clap::ValueEnum)]
@@ -72,31 +79,58 @@ struct Row {
 
 impl Profile {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
-        let session = self.engine.open()?;
-        let (inputs, options) =
-            (self.inputs.load(session.inputs())?, self.limits.run_options().profile(true));
-        let mut last = Vec::new();
-        let mut measure = || {
-            let outputs = session.run_with(inputs.iter().map(|(name, value)| (name, value)), &options)?;
-            last = outputs.profile().context("the run gave no profile")?.events().to_vec();
-            Ok(self.totals(&last))
-        };
-        measure()?;
-        let rows = medians(self.budget.repeat(measure)?);
-        if let Some(path) = &self.trace {
-            write_atomically(path, |file| Ok(serde_json::to_writer(file, &chrome_trace(&last))?))?;
+        let engine = &self.workload.engine;
+        let mut call = self.workload.call(engine.open()?)?;
+        call.options = call.options.profile(true);
+        let events =
+            || anyhow::Ok(call.run()?.profile().context("the run gave no profile")?.events().to_vec());
+        let (mut last, mut runs, start, mut progress) =
+            (events()?, Vec::new(), Instant::now(), Progress::new());
+        while let share @ ..1.0 = self.budget.share(runs.len(), start.elapsed()) {
+            progress.show(share, "measuring");
+            last = events()?;
+            runs.push(self.totals(&last));
         }
-        Ok(if self.json { writeln!(out, "{}", serde_json::to_string(&rows)?) } else { print(out, &rows) }?)
+        let (count, rows) = (runs.len(), medians(runs));
+        if let Some(path) = &self.trace {
+            files::write_bytes(path, terminal::json(&chrome_trace(&last))?)?;
+        }
+        if let Some(path) = &self.html {
+            progress.erase();
+            progress.show(1.0, "measuring the roofline");
+            let data = json!({
+                "runs": count,
+                "device": call.session.target().to_string(),
+                "isa": call.session.isa(),
+                "threads": call.session.threads(),
+                "roofline": Roofline::measure(&engine.options()).context("cannot measure the roofline")?,
+                "timeline": self.timeline(&last, &rows),
+                "rows": rows,
+            });
+            pages::PROFILE.write(path, &engine.model, &data)?;
+        }
+        progress.erase();
+        if self.json { terminal::print_json(out, &rows) } else { Ok(print(out, &rows)?) }
+    }
+
+    fn group(&self, event: &Event) -> Group {
+        let from = |grouping, text: &str| if self.by >= grouping { text.to_owned() } else { String::new() };
+        let (shapes, node) = (from(Grouping::Shape, &event.shapes), from(Grouping::Node, &event.node));
+        Group { operator: event.operator, kernel: event.kernel.clone(), shapes, node }
+    }
+
+    /// Each call of a run, as its row, its node and its milliseconds.
+    fn timeline<'a>(&self, events: &'a [Event], rows: &[Row]) -> Vec<(usize, &'a str, f64)> {
+        let positions: HashMap<_, _> = rows.iter().map(|row| &row.group).zip(0..).collect();
+        let call =
+            |event: &'a Event| (positions[&self.group(event)], &*event.node, milliseconds(event.duration));
+        events.iter().map(call).collect()
     }
 
     fn totals(&self, events: &[Event]) -> HashMap<Group, Totals> {
         let mut totals = HashMap::<_, Totals>::new();
-        let from = |grouping, text: &str| if self.by >= grouping { text.to_owned() } else { String::new() };
         for event in events {
-            let (shapes, node) = (from(Grouping::Shape, &event.shapes), from(Grouping::Node, &event.node));
-            let sum = totals
-                .entry(Group { operator: event.operator, kernel: event.kernel.clone(), shapes, node })
-                .or_default();
+            let sum = totals.entry(self.group(event)).or_default();
             sum.calls += 1;
             sum.ms += milliseconds(event.duration);
             sum.flops += event.flops;
@@ -126,17 +160,21 @@ fn print(out: &mut dyn Write, rows: &[Row]) -> std::io::Result<()> {
         if count == 0 { String::new() } else { format!("{:.1}", count as f64 / ms / 1e6) }
     };
     let mut table =
-        Table::new(">>>>><<<", &["ms", "share", "calls", "GFLOP/s", "GB/s", "operator", "kernel", ""]);
+        Table::new(">>=>>><<<", &["ms", "share", "", "calls", "GFLOP/s", "GB/s", "operator", "kernel", ""]);
     for Row { group, totals: Totals { calls, ms, flops, bytes } } in rows {
         let figures = [
             format!("{ms:.3}"),
             format!("{:.1}%", 100.0 * ms / total),
+            bar(ms / rows[0].totals.ms, 6),
             calls.to_string(),
             rate(*flops, *ms),
             rate(*bytes, *ms),
         ];
-        let names =
-            [group.operator.to_owned(), group.kernel.clone(), format!("{} {}", group.shapes, group.node)];
+        let names = [
+            group.operator.to_owned(),
+            group.kernel.clone(),
+            format!("{} {}", group.shapes, group.node).trim().to_owned(),
+        ];
         table.row(figures.into_iter().chain(names));
     }
     let (calls, flops) =
