@@ -88,6 +88,9 @@ impl Comparison {
     }
 
     fn numbers(&mut self, actual: &Tensor, expected: &Tensor, allowed: &dyn Fn(f64) -> f64) -> Result<()> {
+        let is_single = expected.dtype().is_float() && expected.dtype() != DType::F64;
+        let shown =
+            |number: f64| if is_single { format!("{:?}", number as f32) } else { format!("{number:?}") };
         let (actual, expected) = (actual.to_f64s()?, expected.to_f64s()?);
         let (mut wrong, mut worst) = (0, (0.0, 0));
         for (position, (&a, &b)) in actual.iter().zip(&expected).enumerate() {
@@ -103,10 +106,10 @@ impl Comparison {
         }
         if let (1.., (error, at)) = (wrong, worst) {
             self.mismatch.get_or_insert(format!(
-                "{wrong} of {} elements differ; element {at} is {:?} instead of {:?}, an error of {error:.2e}",
+                "{wrong} of {} elements differ; element {at} is {} instead of {}, an error of {error:.2e}",
                 actual.len(),
-                actual[at],
-                expected[at],
+                shown(actual[at]),
+                shown(expected[at]),
             ));
         }
         Ok(())
