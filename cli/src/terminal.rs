@@ -77,6 +77,7 @@ pub(crate) fn bar(share: f64, width: usize) -> String {
 pub(crate) struct Progress {
     is_wanted: bool,
     started: Instant,
+    share: f64,
     drawn: Option<Instant>,
 }
 
@@ -86,12 +87,21 @@ impl Progress {
 
     pub(crate) fn new() -> Self {
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        Self { is_wanted: io::stderr().is_terminal() && !is_dumb, started: Instant::now(), drawn: None }
+        Self {
+            is_wanted: io::stderr().is_terminal() && !is_dumb,
+            started: Instant::now(),
+            share: 0.0,
+            drawn: None,
+        }
     }
 
     pub(crate) fn show(&mut self, share: f64, label: impl Display) {
         if !self.is_wanted || self.drawn.is_some_and(|drawn| drawn.elapsed() < Self::PERIOD) {
             return;
+        }
+        // A share that falls is that of a new stage.
+        if share < std::mem::replace(&mut self.share, share) {
+            self.started = Instant::now();
         }
         let left = self.started.elapsed().as_secs_f64() * (1.0 - share) / share;
         let left =

@@ -10,6 +10,10 @@ use crate::engine::Compiler;
 use crate::table::scaled;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sardonyx compile model.onnx -o model.sdx
+  sardonyx compile encoder.onnx decoder.onnx -o both.sdx --tag v2")]
 pub(crate) struct Compile {
     /// ONNX, TensorFlow or .sdx files. Each of several becomes an entry point, named after its file or as in NAME=FILE
     #[arg(required = true, value_name = "MODEL")]

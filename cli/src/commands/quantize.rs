@@ -1,6 +1,7 @@
 //! `sardonyx quantize`.
 
-use std::io::{self, IsTerminal, Write};
+use std::cell::RefCell;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -14,10 +15,13 @@ use super::optimize::{FileBytes, stored_bytes};
 use crate::engine::positive;
 use crate::inputs::Inputs;
 use crate::table::{Table, scaled};
-
-const BAR_WIDTH: usize = 30;
+use crate::terminal;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sardonyx quantize model.onnx -o int8.onnx --mode dynamic
+  sardonyx quantize model.onnx -o int8.onnx --mode static --calibration samples/")]
 pub(crate) struct Quantize {
     /// An ONNX file, or a TensorFlow frozen graph
     model: PathBuf,
@@ -90,8 +94,13 @@ impl Quantize {
 
         let evaluator = cpu_evaluator()?;
         let runner = self.threads.into_iter().fold(sardonyx::Options::new(), sardonyx::Options::threads);
+        let bar = RefCell::new(terminal::Progress::new());
+        let show = |Progress { stage, done, total, .. }| {
+            bar.borrow_mut().show(done as f64 / total as f64, format_args!("{stage}, {done} of {total}"));
+        };
         let quantizer = Quantizer::new(&evaluator).runner(&runner).samples(&samples).progress(&show);
         let report = quantizer.quantize(model, &self.options())?;
+        bar.borrow_mut().erase();
         let mut layout = SaveOptions::default();
         layout.external_data = self.external_data;
         model.save(&self.output, layout)?;
@@ -112,7 +121,7 @@ impl Quantize {
 
     fn print(&self, out: &mut dyn Write, summary: &Summary) -> Result<()> {
         if self.json {
-            return Ok(writeln!(out, "{}", serde_json::to_string_pretty(summary)?)?);
+            return terminal::print_json(out, summary);
         }
         let Summary { report, file_bytes } = summary;
         let with = |mode| report.layers.iter().filter(move |layer| layer.mode == mode);
@@ -191,15 +200,4 @@ fn samples_in(folder: &Path) -> Result<Vec<PathBuf>> {
     );
     paths.sort();
     Ok(paths)
-}
-
-/// Draws a bar on a terminal. A log gets only the last state of each stage.
-fn show(Progress { stage, done, total, .. }: Progress) {
-    let bar = "=".repeat(BAR_WIDTH * done / total);
-    let line = format!("{stage:<24}[{bar:<BAR_WIDTH$}] {done}/{total}");
-    if done == total {
-        eprintln!("{line}");
-    } else if io::stderr().is_terminal() {
-        eprint!("{line}\r");
-    }
 }

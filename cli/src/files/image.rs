@@ -17,8 +17,8 @@ const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(super) struct Picture {
-    /// The range of the pixels' values [default: unit]
-    #[arg(long, value_name = "RANGE")]
+    /// The pixels' values: unit (0 to 1), signed (-1 to 1), imagenet or bytes (0 to 255) [default: unit]
+    #[arg(long, value_name = "RANGE", hide_possible_values = true)]
     normalize: Option<Range>,
     /// Subtract this from each channel, in place of the range's own mean
     #[arg(long, value_name = "R,G,B", value_delimiter = ',', allow_hyphen_values = true)]
@@ -42,23 +42,16 @@ pub(super) struct Picture {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Range {
-    /// From 0 to 1
     Unit,
-    /// From -1 to 1
     Signed,
-    /// From 0 to 1, then ImageNet's mean and standard deviation
     Imagenet,
-    /// From 0 to 255
     Bytes,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Resize {
-    /// Keep the proportions, and cut off the edges
     Crop,
-    /// Keep the proportions, and add black borders
     Pad,
-    /// Change the proportions
     Stretch,
 }
 

@@ -16,12 +16,11 @@ use crate::{names, terminal};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Inputs {
-    /// One input: a file, values such as 1,2,3, or a folder of samples. NAME= may be left out if there is one input
+    /// One input: a file, values such as 1,2,3, or a folder of samples
     #[arg(short, long, value_name = "[NAME=]FILE", allow_hyphen_values = true, conflicts_with_all = ["dim", "seed"])]
     #[arg(value_hint = clap::ValueHint::AnyPath)]
     input: Vec<OsString>,
-    /// All inputs: an .npz, .safetensors, JSON or CSV file, a folder of input_K.pb, or a folder of such samples
-    /// [default: generated values]
+    /// All inputs: .npz, .safetensors, JSON, CSV or a folder [default: generated values]
     #[arg(long, value_name = "PATH", conflicts_with_all = ["dim", "seed"])]
     inputs: Option<PathBuf>,
     #[command(flatten)]

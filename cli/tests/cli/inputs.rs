@@ -19,7 +19,8 @@ fn npz(name: &str, descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -
 
 #[test]
 fn the_shipped_model_reads_its_digit() {
-    assert!(Sandbox::new().stdout(&["run", DIGITS, "--inputs", SEVEN, "--top", "1"]).contains("class 7"));
+    let top = Sandbox::new().json(&["run", DIGITS, "--inputs", SEVEN, "--top", "1", "--json"]);
+    assert_eq!(top["probabilities"][0][0]["class"], 7);
 }
 
 #[test]
@@ -53,6 +54,25 @@ fn written_outputs_can_be_read_again() {
 }
 
 #[test]
+fn every_format_gives_back_what_was_written() {
+    let sandbox = Sandbox::echo("f16[n, 2]");
+    for file in ["x.npz", "x.npy", "x.safetensors", "x.json", "x.pb"] {
+        sandbox.stdout(&["run", "echo.onnx", "-i", "1,-2.5,3,4", "-o", file]);
+        assert_eq!(sandbox.echoed(&["-i", file]), serde_json::json!([[1.0, -2.5], [3.0, 4.0]]), "{file}");
+    }
+    let file = std::fs::read(sandbox.path("x.safetensors")).unwrap();
+    assert!(file[8..].starts_with(br#"{"x":{"dtype":"F16","shape":[2,2],"data_offsets":[0,8]}}"#));
+    sandbox.write("short.safetensors", &file[..file.len() - 1]);
+    sandbox.refuses(&["run", "echo.onnx", "-i", "short.safetensors"], 1, "bytes 0 to 8 of 7");
+    sandbox.refuses(&["run", "echo.onnx", "-o", "x.dat"], 1, "cannot tell the format of x.dat");
+    sandbox.write(
+        "one.npz",
+        npz("sample", "<i8", "False", "2,", [1i64, 2].map(i64::to_le_bytes).as_flattened()),
+    );
+    assert_eq!(sandbox.echoed(&["-i", "one.npz"]), serde_json::json!([[1.0, 2.0]]), "it is a batch of one");
+}
+
+#[test]
 fn generated_inputs_are_announced_and_follow_the_flags() {
     let sandbox = Sandbox::new();
     sandbox.model("echo.onnx", ECHO);
@@ -60,7 +80,7 @@ fn generated_inputs_are_announced_and_follow_the_flags() {
     assert!(first.stderr.contains("generated") && first.stdout.starts_with("y: f32[3, 2]"));
     assert_eq!(sandbox.stdout(&["run", "echo.onnx", "--shape", "x=3x2"]), first.stdout);
     assert_ne!(sandbox.stdout(&["run", "echo.onnx", "--dim", "n=3", "--seed", "1"]), first.stdout);
-    sandbox.refuses(&["run", "echo.onnx", "--dim", "batch=3"], 1, r#"the named ones are ["n"]"#);
+    sandbox.refuses(&["run", "echo.onnx", "--dim", "batch=3"], 1, r#"its named dimensions are ["n"]"#);
     sandbox.refuses(&["run", "echo.onnx", "--shape", "x=3xx"], 2, "expected a name and a shape");
 }
 

@@ -2,11 +2,16 @@
 
 mod compile;
 mod inputs;
+mod manual;
+mod media;
 mod optimize;
 mod quantize;
 mod reports;
 #[cfg(feature = "tf")]
 mod tensorflow;
+mod terminal;
+mod text;
+mod verify;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -45,12 +50,27 @@ impl Sandbox {
         Model::new(Graph::parse(text).unwrap()).save(self.path(name), Default::default()).unwrap();
     }
 
+    /// A folder with `echo.onnx`, which returns its input `x` of this type.
+    fn echo(fact: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.model("echo.onnx", &format!("graph(%x: {fact}) {{ return %x }}"));
+        sandbox
+    }
+
+    /// What these flags make of the input of `echo.onnx`.
+    #[track_caller]
+    fn echoed(&self, flags: &[&str]) -> serde_json::Value {
+        self.json(&[&["run", "echo.onnx", "--json"], flags].concat())["x"].take()
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sardonyx"));
+        command.args(arguments).current_dir(&self.0).env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command
+    }
+
     fn run(&self, arguments: &[&str]) -> Ended {
-        let output = Command::new(env!("CARGO_BIN_EXE_sardonyx"))
-            .args(arguments)
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        let output = self.command(arguments).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ended {
             code: output.status.code().unwrap(),

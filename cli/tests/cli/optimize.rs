@@ -1,4 +1,4 @@
-//! `optimize` and `verify`.
+//! `optimize`.
 
 use sardonyx::Model;
 use sardonyx::ir::Graph;
@@ -90,21 +90,4 @@ fn a_model_and_its_data_are_replaced_in_place() {
     assert_eq!((stored().count(), &second["file_bytes"]["before"]), (1, &first["file_bytes"]["after"]));
     let table = sandbox.stdout(&["verify", "m.onnx", "--inputs", SEVEN, "--against", DIGITS]);
     assert!(table.contains("probabilities") && table.contains("The outputs match."), "{table}");
-}
-
-#[test]
-fn verify_names_what_differs() {
-    let sandbox = Sandbox::new();
-    sandbox.model("abs.onnx", "graph(%x: f32[8]) { %y = Abs(%x)  return %y }");
-    let verify = ["verify", "other.onnx", "--against", "abs.onnx", "--atol", "2"];
-    for (body, cause) in [
-        ("%y = Log(%x)  return %y", "is NaN instead of"),
-        ("%y = ReduceSum(%x)  return %y", "\"y\" does not match: it is f32[1] instead of f32[8]"),
-        ("%z = Abs(%x)  return %z", "the outputs are {\"z\"} instead of {\"y\"}"),
-        ("%y = Relu(%x)  return %y", "is 0.0 instead of"),
-    ] {
-        sandbox.model("other.onnx", &format!("graph(%x: f32[8]) {{ {body} }}"));
-        sandbox.refuses(&verify[..4], 1, cause);
-    }
-    assert!(sandbox.stdout(&verify).contains("The outputs match."));
 }

@@ -67,10 +67,10 @@ impl Flops {
 
 impl fmt::Display for Flops {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&scaled(self.count, "FLOP"))?;
+        let flops = scaled(self.count, "FLOP");
         match self.uncounted_nodes {
-            0 => Ok(()),
-            count => write!(f, " (without {} that the data sizes)", counted(count, "product")),
+            0 => f.write_str(&flops),
+            count => write!(f, "{flops} and {} of unknown size,", counted(count, "product")),
         }
     }
 }

@@ -106,7 +106,7 @@ impl Summary {
             .iter()
             .map(|(name, &count)| format!("{name} ({})", counted(count, "node")));
         let arithmetic = match &self.flops {
-            Some(flops) => format!("{flops}{}", self.sizes),
+            Some(flops) => format!("{flops}{}", self.sizes).trim_end_matches(',').to_owned(),
             None if self.unsupported_operators.is_empty() => {
                 format!("not known, since the model cannot run{}; give --dim or --shape", self.sizes)
             }

@@ -24,7 +24,7 @@ Examples:
   sardonyx profile model.onnx --by kernel
   sardonyx profile model.onnx --dim batch=8 --html profile.html")]
 pub(crate) struct Profile {
-    /// What shares a row
+    /// Give a row to each kernel, to each kernel and shape, or to each node
     #[arg(long, value_enum, default_value = "shape")]
     by: Grouping,
     /// Write a page that shows where the time goes, and each kernel against the machine's roofline
@@ -44,11 +44,8 @@ pub(crate) struct Profile {
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, clap::ValueEnum)]
 enum Grouping {
-    /// The calls of one kernel
     Kernel,
-    /// The calls of one kernel on operands of one shape
     Shape,
-    /// The calls of one node
     Node,
 }
 

@@ -30,8 +30,7 @@ Examples:
   sardonyx run model.onnx --inputs in.npz --outputs out.safetensors
   sardonyx run model.onnx -i photos/ --outputs results/ --format json")]
 pub(crate) struct Run {
-    /// Write the outputs: to an .npz, .npy, .safetensors, .json or .pb file or, ending in `/`, to a folder of
-    /// output_K.pb. For a folder of samples, a folder with a file for each [default: print a summary]
+    /// Write an .npz, .npy, .safetensors, .json or .pb file, or a folder/ [default: print a summary]
     #[arg(short, long, value_name = "PATH")]
     outputs: Option<PathBuf>,
     /// The format to write [default: from the path; npz for a folder of samples]
