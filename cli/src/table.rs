@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use unicode_width::UnicodeWidthStr;
+
 pub(crate) use crate::terminal::printable;
 use crate::terminal::{ACCENT, BOLD, paint};
 
@@ -27,14 +29,13 @@ impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_used =
             |column: usize| self.rows.len() == 1 || self.rows[1..].iter().any(|row| !row[column].is_empty());
-        let width =
-            |column: usize| self.rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let width = |column: usize| self.rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
         let columns = self.alignment.char_indices().filter(|&(column, _)| is_used(column));
         let columns: Vec<_> = columns.map(|(column, side)| (column, side, width(column))).collect();
         for (index, row) in self.rows.iter().enumerate() {
             let pad = |&(column, side, width): &(usize, char, usize)| {
                 let cell = &row[column];
-                let padding = " ".repeat(width - cell.chars().count());
+                let padding = " ".repeat(width - cell.width());
                 match side {
                     '>' => format!("{padding}{cell}  "),
                     '=' if !cell.is_empty() => format!("{}{padding}  ", paint(ACCENT, cell)),

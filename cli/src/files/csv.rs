@@ -91,11 +91,11 @@ impl Dialect {
         let (headers, data) = rows.split_at(self.header_rows(&rows, dtype, port.name())?);
         let what = if dtype == DType::String { "text" } else { "numbers" };
         let first = data.first().with_context(|| format!("it has no row of {what}"))?;
-        if !headers.is_empty() {
+        if let Some(header) = headers.last() {
+            let headings = header.cells.join(", ");
             explain(format!(
-                "the data begins at line {}, after {}",
-                first.line,
-                counted(headers.len(), "header row")
+                "the data begins at line {}, and its columns are taken in order, under \"{headings:.80}\"",
+                first.line
             ));
         }
         let blank = |row: &Row| row.cells.iter().take_while(|cell| cell.trim().is_empty()).count();

@@ -94,7 +94,7 @@ fn from_table(text: &str) -> Result<Vec<String>> {
     let by_column = |column: usize| {
         let numbered = |row: &csv::Row| {
             let label = Some(joined(row, Some(column))).filter(|label| !label.is_empty())?;
-            Some((row.cell(column).trim().parse().ok()?, label))
+            Some((row.cell(column).trim().trim_end_matches(".0").parse().ok()?, label))
         };
         if_numbered(rows.iter().map(numbered).collect())
     };

@@ -68,7 +68,9 @@ impl Inputs {
     /// Every set of inputs.
     pub(crate) fn samples<'a>(&'a self, ports: &'a [Port]) -> Result<Samples<'a>> {
         self.sizes.check(ports)?;
-        let named = self.input.iter().map(|argument| Source::parse(argument, ports, "input"));
+        // The parser cannot see this conflict between `bench` and its `--vs`.
+        ensure!(self.are_generated() || self.sizes.dim.is_empty(), "--dim is only for generated inputs");
+        let named = self.input.iter().map(|argument| Source::parse(argument, ports, Side::Input));
         let (mut common, mut batch) = (Vec::new(), None);
         for source in self.inputs.iter().map(|path| Ok(Source::All(path.clone()))).chain(named) {
             let source = source?;

@@ -11,7 +11,7 @@ use crate::names;
 pub(crate) struct Sizes {
     /// The length of a named dimension, as in batch=4 [default: 1]
     #[arg(long, value_name = "NAME=N", value_parser = dimension)]
-    dim: Vec<(String, usize)>,
+    pub(super) dim: Vec<(String, usize)>,
     /// The shape of an input, as in image=1x3x224x224
     #[arg(long, value_name = "NAME=SHAPE", value_parser = shape)]
     shape: Vec<(String, Vec<usize>)>,

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sardonyx::{Port, Value};
+use sardonyx::{DType, Port, Value};
 
 use crate::files::{self, Named, Reader, Side, test_data};
 use crate::names;
@@ -22,39 +22,26 @@ pub(crate) enum Source<'a> {
 
 impl<'a> Source<'a> {
     /// Names and paths may both hold `=`, so the model's own names decide where one ends.
-    pub(crate) fn parse(argument: &OsStr, ports: &'a [Port], what: &str) -> Result<Self> {
-        let text = argument.to_string_lossy();
+    pub(crate) fn parse(argument: &OsStr, ports: &'a [Port], side: Side) -> Result<Self> {
+        let (text, what) = (argument.to_string_lossy(), side.name());
         let named =
             ports.iter().filter_map(|port| Some((port, text.strip_prefix(port.name())?.strip_prefix('=')?)));
-        let (port, rest) = match (named.max_by_key(|(port, _)| port.name().len()), files::sole(ports)) {
-            (Some(named), _) => named,
-            (None, sole)
-                if Path::new(argument).exists()
-                    && (sole.is_none() || Path::new(argument).is_dir() || argument.to_str().is_none()) =>
-            {
-                return Ok(Self::All(argument.into()));
-            }
-            (None, sole) => {
-                if let Some((name, _)) = text
-                    .rsplit_once('=')
-                    .filter(|_| !Path::new(argument).exists() && !text.starts_with(['[', '{']))
-                {
-                    names::check_port(what, name, ports)?;
+        let (port, rest) = match named.max_by_key(|(port, _)| port.name().len()) {
+            Some(named) => named,
+            None => {
+                let (path, sole) = (Path::new(argument), files::sole(ports));
+                // Expected values may be inner ones, so their names always count.
+                let is_one_input = side == Side::Input && !test_data::holds(path, side);
+                match sole {
+                    _ if !path.exists() => (Self::unnamed(&text, ports, what)?, &*text),
+                    Some(port) if text.parse::<f64>().is_ok() && !path.is_dir() => (port, &*text),
+                    Some(port) if is_one_input => return Ok(Self::File(port, path.into())),
+                    _ => return Ok(Self::All(path.into())),
                 }
-                let names = names::of_ports(ports);
-                let unnamed = || {
-                    format!(
-                        "there is no file {text:?}; the {what}s are {names:?}, so a value needs a name, as in NAME={text}"
-                    )
-                };
-                (sole.with_context(unnamed)?, &*text)
             }
         };
-        ensure!(
-            !rest.is_empty() || port.fact().dtype() == Some(sardonyx::DType::String),
-            "{what} {:?} has nothing after its `=`",
-            port.name()
-        );
+        let takes_text = port.fact().dtype() == Some(DType::String);
+        ensure!(!rest.is_empty() || takes_text, "{what} {:?} has nothing after its `=`", port.name());
         // A shell expands `~` only at the start of a word.
         let home = rest.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         let path = home.unwrap_or_else(|| rest.into());
@@ -66,6 +53,17 @@ impl<'a> Source<'a> {
             }
             None => Ok(Self::File(port, path)),
         }
+    }
+
+    /// The port for a text that is no file, and begins with no port's name.
+    fn unnamed(text: &str, ports: &'a [Port], what: &str) -> Result<&'a Port> {
+        if let Some((name, _)) = text.rsplit_once('=').filter(|_| !text.starts_with(['[', '{'])) {
+            names::check_port(what, name, ports)?;
+        }
+        let names = names::of_ports(ports);
+        files::sole(ports).with_context(|| {
+            format!("there is no file {text:?}, and a value needs a name, as in NAME={text}; the {what}s are {names:?}")
+        })
     }
 
     pub(crate) fn read(&self, reader: &Reader<'_>, ports: &[Port]) -> Result<Named> {

@@ -24,7 +24,9 @@ class View {
       if (!event.buttons) return;
       map.setPointerCapture(event.pointerId);
       const y = (event.offsetY / map.clientHeight) * this.layout.height;
-      const boxes = this.rowsBetween(y - 4 * ROW, y + 4 * ROW).flat().filter((point) => point.width);
+      const boxes = this.rowsBetween(y - 4 * ROW, y + 4 * ROW)
+        .flat()
+        .filter((point) => point.width);
       this.moveTo(boxes.length ? sum(boxes, (box) => box.x) / boxes.length : this.x, y);
     };
   }
@@ -34,7 +36,10 @@ class View {
     this.layout = layout;
     this.fit();
     if (this.scale >= 0.7) return;
-    const top = layout.rows.slice(0, 8).flat().filter((point) => point.width);
+    const top = layout.rows
+      .slice(0, 8)
+      .flat()
+      .filter((point) => point.width);
     this.scale = 0.9;
     this.moveTo(sum(top, (box) => box.x) / top.length, this.canvas.clientHeight / 2 / this.scale);
   }
@@ -74,7 +79,10 @@ class View {
 
   pointAt({ offsetX, offsetY }) {
     const { clientWidth, clientHeight } = this.canvas;
-    return { x: this.x + (offsetX - clientWidth / 2) / this.scale, y: this.y + (offsetY - clientHeight / 2) / this.scale };
+    return {
+      x: this.x + (offsetX - clientWidth / 2) / this.scale,
+      y: this.y + (offsetY - clientHeight / 2) / this.scale,
+    };
   }
 
   boxAt(event) {
@@ -91,7 +99,8 @@ class View {
   onWheel(event) {
     event.preventDefault();
     const unit = event.deltaMode ? 24 : 1;
-    if (event.ctrlKey || event.metaKey) this.zoom(2 ** clamp((-event.deltaY * unit) / 100, -0.4, 0.4), this.pointAt(event));
+    if (event.ctrlKey || event.metaKey)
+      this.zoom(2 ** clamp((-event.deltaY * unit) / 100, -0.4, 0.4), this.pointAt(event));
     else this.pan(event.deltaX * unit, event.deltaY * unit);
   }
 
@@ -113,7 +122,9 @@ class View {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
       const style = getComputedStyle(this.canvas);
-      this.theme = Object.fromEntries(["card", "ink", "faint", "wire", "accent"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+      this.theme = Object.fromEntries(
+        ["card", "ink", "faint", "wire", "accent"].map((name) => [name, style.getPropertyValue(`--${name}`)]),
+      );
       this.drawGraph(blank(this.canvas));
       this.drawMap(blank(this.map));
     });
@@ -135,11 +146,16 @@ class View {
     const isInSight = ([upper, lower]) => upper.y < this.y + down && lower.y > this.y - down;
     // From afar the edges would only blur the boxes.
     if (this.scale > 0.03) {
-      stroke(this.theme.wire, 1.1, points.flatMap((point) => point.below.map((lower) => [point, lower])));
+      stroke(
+        this.theme.wire,
+        1.1,
+        points.flatMap((point) => point.below.map((lower) => [point, lower])),
+      );
       stroke(this.theme.wire, 0.4, this.layout.straight.filter(isInSight));
     }
     if (this.selected) stroke(this.theme.accent, 2, edgesOf(this.selected).filter(isInSight));
-    for (const box of points) if (box.width && Math.abs(box.x - this.x) < across + box.width) this.drawBox(pen, box);
+    for (const box of points)
+      if (box.width && Math.abs(box.x - this.x) < across + box.width) this.drawBox(pen, box);
   }
 
   drawBox(pen, box) {
@@ -147,7 +163,12 @@ class View {
     const isDimmed = this.matches.size > 0 && !this.matches.has(box) && box !== this.selected;
     if (this.scale < LEGIBLE) {
       Object.assign(pen, { fillStyle: box.colour, globalAlpha: isDimmed ? 0.25 : 1 });
-      pen.fillRect(outline[0], outline[1], Math.max(box.width, 2 / this.scale), Math.max(BOX_HEIGHT, 1 / this.scale));
+      pen.fillRect(
+        outline[0],
+        outline[1],
+        Math.max(box.width, 2 / this.scale),
+        Math.max(BOX_HEIGHT, 1 / this.scale),
+      );
       return;
     }
     pen.beginPath();
@@ -156,7 +177,12 @@ class View {
     pen.fill();
     Object.assign(pen, { fillStyle: box.colour, globalAlpha: isDimmed ? 0.05 : 0.2 });
     pen.fill();
-    Object.assign(pen, box === this.selected ? { strokeStyle: this.theme.accent, lineWidth: 3 } : { strokeStyle: box.colour, lineWidth: 1.3 });
+    Object.assign(
+      pen,
+      box === this.selected
+        ? { strokeStyle: this.theme.accent, lineWidth: 3 }
+        : { strokeStyle: box.colour, lineWidth: 1.3 },
+    );
     pen.globalAlpha = isDimmed ? 0.55 : 1;
     pen.stroke();
     Object.assign(pen, { textAlign: "center", font: TITLE_FONT, fillStyle: this.theme.ink });
@@ -176,7 +202,8 @@ class View {
       pen.fillRect(start, box.y * down - thickness / 2, Math.max(2, box.width * across), thickness);
     }
     pen.fillStyle = this.theme.accent;
-    for (const box of this.matches) if (box.layout === this.layout) pen.fillRect(width - 7, box.y * down - 1, 7, 2);
+    for (const box of this.matches)
+      if (box.layout === this.layout) pen.fillRect(width - 7, box.y * down - 1, 7, 2);
     const extent = Math.max(6, (this.canvas.clientHeight / this.scale) * down);
     Object.assign(pen, { strokeStyle: this.theme.ink, lineWidth: 1.5 });
     if (extent < height) pen.strokeRect(1, this.y * down - extent / 2, width - 2, extent);
@@ -210,7 +237,8 @@ function traceEdge(pen, upper, lower) {
 
 // The pieces of the edges into and out of a box.
 function edgesOf(box) {
-  const along = (source, rows) => source.trunk.slice(1, rows).map((point, index) => [source.trunk[index], point]);
+  const along = (source, rows) =>
+    source.trunk.slice(1, rows).map((point, index) => [source.trunk[index], point]);
   const last = (source, reader) => [source.trunk[reader.row - source.row - 1] ?? source, reader];
   const inward = box.sources.flatMap((source) => [...along(source, box.row - source.row), last(source, box)]);
   return [...inward, ...along(box, Infinity), ...box.readers.map((reader) => last(box, reader))];

@@ -70,9 +70,9 @@ fn dimensions_are_fixed_and_the_graph_is_cut() {
 fn mistakes_write_nothing() {
     let sandbox = untidy();
     sandbox.refuses(&optimize(&["--skip", "fusion"]), 1, "no pass or rule \"fusion\"");
-    sandbox.refuses(&optimize(&["--dim", "m=1"]), 1, "no input has a dimension \"m\"");
+    sandbox.refuses(&optimize(&["--dim", "m=1"]), 1, "no named dimension \"m\"");
     sandbox.refuses(&optimize(&["--shape", "x=1x3"]), 1, "cannot have the shape [1, 3]");
-    sandbox.refuses(&optimize(&["--to", "z"]), 1, "no value named \"z\"");
+    sandbox.refuses(&optimize(&["--to", "z"]), 1, "no value \"z\"");
     sandbox.refuses(&optimize(&["--opset", "9"]), 1, "13");
     sandbox.refuses(&optimize(&["--atol", "1"]), 2, "--check");
     sandbox.model("in.onnx", "graph(%x: f32[64]) { %y = RandomUniformLike(%x)  return %y }");

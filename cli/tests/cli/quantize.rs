@@ -27,7 +27,8 @@ fn every_mode_still_reads_a_seven() {
         assert_eq!(report["file_bytes"]["after"], sandbox.path("q.onnx").metadata().unwrap().len());
         assert!(report["file_bytes"]["after"].as_u64() < report["file_bytes"]["before"].as_u64(), "{report}");
         assert!(report["error"]["worst"].as_f64().unwrap() < 0.05, "{report}");
-        assert!(sandbox.stdout(&["run", "q.onnx", "--inputs", SEVEN, "--top", "1"]).contains("class 7"));
+        let top = sandbox.json(&["run", "q.onnx", "--inputs", SEVEN, "--top", "1", "--json"]);
+        assert_eq!(top["probabilities"][0][0]["class"], 7);
     }
     let report = sandbox.stdout(&["quantize", DIGITS, "-o", "q.onnx", "--mode", "weights"]);
     assert!(report.contains("The error was not measured") && report.contains("Wrote q.onnx"), "{report}");

@@ -142,13 +142,14 @@ fn against_others(lab: &Lab<'_>, case: &Case<'_>, plain: Trace) -> Result<Findin
 impl Findings {
     /// Records a divergence from the `expected` values, which by default are those of the plain run.
     fn at(self, divergence: Option<Divergence>, plain: Trace, expected: Option<&Named>) -> Self {
+        let rule = self.rewrite.as_ref().map(|rewrite| rewrite.rule);
         let symptom = |name: &str| {
             let value = graphs::find(plain.graph(), name)?;
             let expected = match expected {
                 Some(values) => values.iter().find(|(known, _)| known == name).map(|(_, value)| value),
                 None => plain.get(value),
             };
-            Some(Symptom { expected: Some(expected?.clone()), value, trace: plain })
+            Some(Symptom { expected: Some(expected?.clone()), value, trace: plain, rule })
         };
         Self {
             symptom: divergence.as_ref().map(|divergence| &*divergence.value).and_then(symptom),
@@ -229,7 +230,7 @@ pub(super) fn non_finite(
     let plain = case.trace(lab, case.module, Place::Reference)?;
     let mut found = non_finite::origins(&plain, anywhere);
     if let Some(&(value, _)) = found.last() {
-        findings.symptom.get_or_insert(Symptom { trace: plain, value, expected: None });
+        findings.symptom.get_or_insert(Symptom { trace: plain, value, expected: None, rule: None });
     } else {
         let compiled = case.trace(lab, &lab.optimized(case.module, None)?.0, Place::Target)?;
         found = non_finite::origins(&compiled, anywhere);

@@ -102,6 +102,8 @@ pub(super) struct Symptom {
     pub(super) value: ValueId,
     /// What it should be, unless it only has to be finite.
     pub(super) expected: Option<Value>,
+    /// The rule that is to blame, if one is.
+    pub(super) rule: Option<&'static str>,
 }
 
 impl Checked {
@@ -170,7 +172,10 @@ impl Findings {
         if let Some(Minimal { folder, nodes }) = &self.minimal {
             lines.push((
                 "minimal model",
-                format!("{} in {folder}; verify that folder to see the failure", counted(*nodes, "node")),
+                format!(
+                    "{} in {folder}; verify it with the same flags to see the failure",
+                    counted(*nodes, "node")
+                ),
             ));
         }
         lines

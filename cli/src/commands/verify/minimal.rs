@@ -17,12 +17,22 @@ use crate::terminal;
 /// The most nodes that are tried for removal, one at a time.
 const MOST_TRIES: usize = 100;
 
+const MODEL: &str = "model.onnx";
+const DATA: &str = "test_data_set_0";
+
 type Nodes = BTreeSet<NodeId>;
 
 /// Some nodes as a model of their own, with the values that they had as inputs.
 pub(super) struct Part {
     pub(super) module: Module,
     inputs: Named,
+}
+
+/// Fails if writing to this folder would replace a user's files.
+pub(super) fn check_folder(folder: &Path) -> Result<()> {
+    let is_taken = [MODEL, DATA].iter().any(|name| folder.join(name).exists());
+    ensure!(!is_taken, "{} has a model or test data already; name another folder", folder.display());
+    Ok(())
 }
 
 /// Writes an ONNX test folder, or says why there is none.
@@ -36,19 +46,14 @@ pub(super) fn write(lab: &Lab<'_>, findings: &Findings, folder: &Path) -> Result
                 return Ok(None);
             }
         };
-    let (data, model) = (folder.join("test_data_set_0"), folder.join("model.onnx"));
-    ensure!(
-        !data.exists() && !model.exists(),
-        "{} has a model or test data already; name another folder",
-        folder.display()
-    );
+    let data = folder.join(DATA);
     test_data::write(
         &data,
         Side::Input,
         module.parameters().iter().zip(inputs.iter().map(|(_, value)| value)),
     )?;
     test_data::write(&data, Side::Output, module.outputs().iter().zip(&symptom.expected))?;
-    module.model().save(model, Default::default())?;
+    module.model().save(folder.join(MODEL), Default::default())?;
     Ok(Some(Minimal { folder: folder.display().to_string(), nodes: module.model().graph.node_count() }))
 }
 
@@ -143,7 +148,12 @@ impl Symptom {
     }
 
     fn shows_in(&self, lab: &Lab<'_>, Part { module, inputs }: &Part) -> Result<bool> {
-        let (name, actual) = lab.run(&lab.optimized(module, None)?.0, inputs, Place::Target)?.swap_remove(0);
+        let (optimized, report) = lab.optimized(module, None)?;
+        // A smaller part may fail for another reason.
+        if self.rule.is_some_and(|rule| report.steps.iter().all(|step| step.rule != rule)) {
+            return Ok(false);
+        }
+        let (name, actual) = lab.run(&optimized, inputs, Place::Target)?.swap_remove(0);
         Ok(match &self.expected {
             Some(expected) => lab.tolerance.compare(&name, &actual, expected)?.mismatch.is_some(),
             None => non_finite::describe(&actual).is_some(),

@@ -70,6 +70,7 @@ struct Setup<'a> {
 
 impl Verify {
     pub(crate) fn run(mut self, out: &mut dyn Write) -> Result<()> {
+        self.minimal.as_deref().map_or(Ok(()), minimal::check_folder)?;
         let sets = self.enter_test_folder()?;
         let Workload { engine, limits, inputs } = &self.workload;
         let options = engine.options();
@@ -164,8 +165,10 @@ impl Verify {
         let mut findings = Findings::default();
         let is_first = verdict.failures.is_empty();
         if !failures.is_empty() && is_first {
-            findings = diagnose::mismatch(lab, &case)
-                .context("the outputs do not match, and the cause cannot be found")?;
+            match diagnose::mismatch(lab, &case) {
+                Ok(found) => findings = found,
+                Err(error) => terminal::note(format_args!("the cause cannot be found: {error:#}")),
+            }
         }
         // Two runs that agree on NaN prove nothing, unless the user has said that it is expected.
         let spoilt = actual
@@ -211,8 +214,11 @@ impl Verify {
             return Ok(Expected::Model(Box::new(other), outputs));
         }
         let (ports, formats) = (session.outputs(), Formats::default());
-        let mut sources: Vec<_> =
-            self.expected.iter().map(|text| Source::parse(text, ports, "output")).collect::<Result<_>>()?;
+        let mut sources: Vec<_> = self
+            .expected
+            .iter()
+            .map(|text| Source::parse(text, ports, Side::Output))
+            .collect::<Result<_>>()?;
         let beside = path.filter(|path| sources.is_empty() && test_data::holds(path, Side::Output));
         sources.extend(beside.map(|path| Source::All(path.to_owned())));
         if sources.is_empty() {
