@@ -1,5 +1,6 @@
 //! Every developer workflow, as `cargo xtask TASK`. See `docs/development.md`.
 
+mod browser;
 mod edges;
 mod emulate;
 mod fuzz;
@@ -14,6 +15,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use xshell::{Shell, cmd};
 
+use crate::browser::Browser;
 use crate::emulate::Emulation;
 use crate::fuzz::Fuzz;
 use crate::models::{Check, Generate, Models, Quantization, Race, Selection};
@@ -47,6 +49,8 @@ enum Task {
     Slim(Models),
     /// Measure the size, speed and error of each quantization mode
     Quantization(Quantization),
+    /// Open the HTML pages of `inspect` and `profile` in headless Chromium
+    Browser(Browser),
     /// Run a generating test for long
     #[command(subcommand)]
     Fuzz(Fuzz),
@@ -76,6 +80,7 @@ impl Task {
             Self::Race(race) => race.run(sh),
             Self::Slim(models) => models.slim(sh),
             Self::Quantization(parts) => parts.run(sh),
+            Self::Browser(browser) => browser.run(sh),
             Self::Fuzz(fuzz) => fuzz.run(sh),
             Self::Generate(generate) => generate.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
@@ -89,7 +94,7 @@ impl Task {
     }
 }
 
-const FULL: [&str; 14] = [
+const FULL: [&str; 15] = [
     "test",
     "lint",
     "conformance",
@@ -99,6 +104,7 @@ const FULL: [&str; 14] = [
     "check -- --threads 1",
     "check -- --opt-level none",
     "slim",
+    "browser",
     "fuzz graphs",
     "emulate neon --all",
     "emulate avx512",

@@ -17,6 +17,10 @@ pub(crate) struct Models {
 }
 
 impl Models {
+    pub(crate) fn named(names: &[&str]) -> Self {
+        Self { names: names.iter().map(|&name| name.to_owned()).collect(), quick: false }
+    }
+
     /// Builds those that the zoo lacks, in the lightest environment that can.
     pub(crate) fn build(&self, sh: &Shell) -> Result<()> {
         let query = self.script(sh, Environment::Light, "zoo")?.arg("--environment");
@@ -148,6 +152,6 @@ impl Selection {
     }
 }
 
-fn drive(sh: &Shell, script: Cmd) -> Result<()> {
+pub(crate) fn drive(sh: &Shell, script: Cmd) -> Result<()> {
     Ok(script.env("SARDONYX", sardonyx(sh)?).run()?)
 }

@@ -20,6 +20,8 @@ pub(crate) enum Environment {
     Download,
     /// For the models that PyTorch exports: several gigabytes.
     Export,
+    /// For driving Chromium.
+    Browser,
     /// The engines that we race.
     Peers,
     /// For building small models and running them in ONNX Runtime.
@@ -62,6 +64,7 @@ impl Environment {
             Self::Light => &["numpy onnx pillow ruff mypy"],
             Self::Download => &[DOWNLOADING],
             Self::Export => &[DOWNLOADING, "onnx onnxscript torch timm transformers"],
+            Self::Browser => &["numpy onnx playwright"],
             Self::Peers => &["numpy onnxruntime openvino"],
             Self::Parity => &["numpy onnx onnxruntime"],
             Self::Slim => &["numpy onnx onnxruntime onnxslim"],

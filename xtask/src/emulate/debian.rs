@@ -8,7 +8,7 @@ use xshell::{Cmd, Shell, cmd};
 use crate::workspace::cached;
 
 /// Installs each package whose file is missing.
-pub(super) fn install(sh: &Shell, packages_and_files: &[(&str, &str)]) -> Result<()> {
+pub(crate) fn install(sh: &Shell, packages_and_files: &[(&str, &str)]) -> Result<()> {
     let missing = packages_and_files.iter().filter(|(_, file)| !Path::new(file).exists());
     let missing: Vec<&str> = missing.map(|(package, _)| *package).collect();
     if missing.is_empty() {

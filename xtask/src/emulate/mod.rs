@@ -1,7 +1,7 @@
 //! Running tests on processors that this x86-64 Linux machine does not have.
 
 mod avx512;
-mod debian;
+pub(crate) mod debian;
 mod neon;
 
 use anyhow::{Result, ensure};
