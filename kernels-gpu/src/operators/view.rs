@@ -10,7 +10,7 @@ pub(super) fn register(table: &mut Table) {
     }
 }
 
-struct View;
+pub(super) struct View;
 
 impl Emit for View {
     fn emit(&self, call: &mut Call<'_>) -> Result<()> {
