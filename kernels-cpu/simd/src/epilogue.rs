@@ -1,6 +1,7 @@
 //! Elementwise work that follows a product or a convolution, done while each output tile is in the cache.
 
 use crate::Isa;
+pub use crate::activation::Activation;
 use crate::math::{Binary, BinaryBlock, Source, Target, Unary, UnaryBlock};
 use crate::simd::Simd;
 
@@ -37,8 +38,8 @@ pub struct Epilogue<'a> {
 pub struct SplitEpilogue<'a> {
     /// A tensor laid out like the output, to add.
     pub residual: Option<&'a [f32]>,
-    /// Bounds for `s.min(high, s.max(low, x))`; that order of operands keeps a NaN.
-    pub clamp: Option<(f32, f32)>,
+    /// What follows the addition.
+    pub activation: Activation,
     /// What is left.
     pub rest: Epilogue<'a>,
 }
@@ -98,9 +99,9 @@ impl<'a> Epilogue<'a> {
         }
     }
 
-    /// Takes off a leading addition of a tensor, and then a leading clamp.
+    /// Takes off a leading addition of a tensor, and then a leading activation.
     pub fn split(self) -> SplitEpilogue<'a> {
-        let (residual, stages) = match self.stages {
+        let (residual, mut stages) = match self.stages {
             [
                 Stage::Binary(Binary::Add, Operand::Full(residual))
                 | Stage::Reversed(Binary::Add, Operand::Full(residual)),
@@ -108,8 +109,8 @@ impl<'a> Epilogue<'a> {
             ] => (Some(*residual), rest),
             all => (None, all),
         };
-        let clamp = if let [Stage::Unary(function), ..] = stages { function.bounds() } else { None };
-        SplitEpilogue { residual, clamp, rest: Self::new(&stages[usize::from(clamp.is_some())..]) }
+        let activation = Activation::take(&mut stages);
+        SplitEpilogue { residual, activation, rest: Self::new(stages) }
     }
 
     /// Applies the stages to all of `output`, whose rows have `columns` values, on one thread.

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod activation;
 pub mod attention;
 mod caches;
 pub mod conv;

@@ -4,6 +4,7 @@
 //! apart. Keys and values are only ever broadcast, so they need no packing and any head size fills the lanes,
 //! and the softmax never sums across a vector.
 
+use crate::gemm::microkernel::UNROLL;
 use crate::math::Floats;
 use crate::simd::{Kernel, Simd};
 
@@ -49,11 +50,11 @@ pub(super) trait PanelKernel: Sized {
 }
 
 /// `output = output * keep + matrix * panel`.
-pub(super) struct Multiply {
-    /// `rows` by `depth` values.
+pub(super) struct Multiply<const TRANSPOSED: bool> {
+    /// `rows` by `depth` values, in contiguous rows or, if `TRANSPOSED`, contiguous columns.
     pub(super) matrix: *const f32,
-    pub(super) row_stride: usize,
-    pub(super) depth_stride: usize,
+    /// The distance between those.
+    pub(super) stride: usize,
     pub(super) rows: usize,
     pub(super) depth: usize,
     /// `depth` rows.
@@ -64,7 +65,7 @@ pub(super) struct Multiply {
     pub(super) keep: Option<*const f32>,
 }
 
-impl PanelKernel for Multiply {
+impl<const TRANSPOSED: bool> PanelKernel for Multiply<TRANSPOSED> {
     #[inline(always)]
     unsafe fn run<S: Simd, const VECTORS: usize>(self, s: S) {
         let mut row = 0;
@@ -82,7 +83,7 @@ impl PanelKernel for Multiply {
     }
 }
 
-impl Multiply {
+impl<const TRANSPOSED: bool> Multiply<TRANSPOSED> {
     /// Does `ROWS` rows from `first` on, and returns their number.
     #[inline(always)]
     unsafe fn step<S: Simd, const VECTORS: usize, const ROWS: usize>(&self, s: S, first: usize) -> usize {
@@ -91,13 +92,24 @@ impl Multiply {
         unsafe {
             let output = self.output.add(first * width::<S>());
             let mut sums = [Floats::<S, VECTORS>::splat(s, 0.0); ROWS];
-            let (mut matrix, mut panel) = (self.matrix.wrapping_add(first * self.row_stride), self.panel);
-            for _ in 0..self.depth {
-                let right = Floats::load(s, panel, count);
-                for (row, sum) in sums.iter_mut().enumerate() {
-                    *sum = right.mul_add(*matrix.add(row * self.row_stride), *sum);
+            let (row_stride, depth_stride) = if TRANSPOSED { (1, self.stride) } else { (self.stride, 1) };
+            let (mut matrix, mut panel) = (self.matrix.wrapping_add(first * row_stride), self.panel);
+            macro_rules! advance {
+                () => {
+                    let right = Floats::load(s, panel, count);
+                    for (row, sum) in sums.iter_mut().enumerate() {
+                        *sum = right.mul_add(*matrix.add(row * row_stride), *sum);
+                    }
+                    (matrix, panel) = (matrix.wrapping_add(depth_stride), panel.add(width::<S>()));
+                };
+            }
+            for _ in 0..self.depth / UNROLL {
+                for _ in 0..UNROLL {
+                    advance!();
                 }
-                (matrix, panel) = (matrix.wrapping_add(self.depth_stride), panel.add(width::<S>()));
+            }
+            for _ in 0..self.depth % UNROLL {
+                advance!();
             }
             if let Some(keep) = self.keep {
                 for (row, sum) in sums.iter_mut().enumerate() {

@@ -120,20 +120,18 @@ impl<'a, S: Simd> Tile<'a, S> {
     ) {
         let (s, spec, count) = (self.s, &self.problem.spec, range.len());
         let [largest, total, shrink] = self.statistics();
-        let score = Multiply {
+        let score = Multiply::<false> {
             matrix: keys.start,
-            row_stride: keys.stride,
-            depth_stride: 1,
+            stride: keys.stride,
             rows: count,
             depth: spec.head_size,
             panel: self.row(0),
             output: scores,
             keep: None,
         };
-        let weigh = Multiply {
+        let weigh = Multiply::<true> {
             matrix: values.start,
-            row_stride: 1,
-            depth_stride: values.stride,
+            stride: values.stride,
             rows: spec.value_size,
             depth: count,
             panel: scores,

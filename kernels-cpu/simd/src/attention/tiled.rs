@@ -30,7 +30,7 @@ fn spacing(size: usize) -> usize {
 pub(super) fn run(cpu: &Cpu, problem: &Problem) {
     let spec = &problem.spec;
     let width = panel_width(cpu.isa.lanes(), cpu.isa.registers());
-    let largest_block = (cpu.caches.l1 / 2 / size_of::<f32>() / width).clamp(64, 256);
+    let largest_block = (cpu.caches.l1 / 4 / size_of::<f32>() / width).clamp(64, 256);
     let block = spec.keys.div_ceil(spec.keys.div_ceil(largest_block).max(1)).max(1);
     let plan = &Plan { problem, block, state_len: state_rows(spec) * width };
 

@@ -1,14 +1,15 @@
 //! Convolution as one product for each group.
 
 use std::array;
+use std::ops::Range;
 
 use super::filters::{Geometry, indices};
 use super::patches::Patches;
 use super::{Checked, MAX_AXES};
 use crate::gemm::panels::Piece;
-use crate::gemm::plan::{Plan, Sizes};
+use crate::gemm::plan::{DepthBlocks, MAX_DEPTH, Plan, Sizes};
 use crate::gemm::product::{Left, Product, Right};
-use crate::gemm::{Matrix, OutOfMemory, PackedMatrix};
+use crate::gemm::{Matrix, OutOfMemory, PackedMatrix, dots};
 use crate::{Cpu, Window};
 
 /// With fewer channels than this, taps that lie side by side are read as one run.
@@ -18,6 +19,8 @@ const SHORT_RUN: usize = 48;
 pub(super) struct Direct {
     geometry: Geometry,
     weights: PackedMatrix,
+    /// The same by columns, if a group has so few filters that dot products suit them.
+    columns: Vec<f32>,
     /// How far each run starts from the corner of its window, along each axis.
     runs: Vec<[usize; MAX_AXES]>,
     run_pixels: usize,
@@ -36,38 +39,53 @@ impl Direct {
                 indices(kernel).map(|tap| array::from_fn(|axis| tap[axis].wrapping_mul(dilations[axis]))),
             );
         }
-        Ok(Self { geometry, weights, runs, run_pixels })
+        let mut columns = Vec::new();
+        if dots::suit(cpu.isa, outputs, run_pixels * inputs) {
+            columns.extend((0..groups).flat_map(|group| dots::by_columns(weights.panels(cpu.isa, group))));
+        }
+        Ok(Self { geometry, weights, columns, runs, run_pixels })
     }
 
+    /// Computes the output pixels numbered `pixels`.
+    ///
     /// # Safety
     /// The input has the size that the windows give, and the sink has a row for each of their output pixels,
-    /// of which there are some. Both have the channels of the geometry.
-    pub(super) unsafe fn run(&self, cpu: &Cpu, operands: &Checked) {
-        let Checked { batch, windows, input, ref sink } = *operands;
+    /// which include `pixels`. Both have the channels of the geometry. No other thread uses these rows.
+    pub(super) unsafe fn run(&self, cpu: &Cpu, operands: &Checked, pixels: Range<usize>) {
+        if pixels.is_empty() {
+            return;
+        }
+        let Checked { windows, input, ref sink, .. } = *operands;
         let Geometry { groups, channels: [inputs, outputs], .. } = self.geometry;
-        let rows = windows.iter().fold(batch, |rows, window| rows * window.output);
         let (runs, run_len) = (self.runs.len(), self.run_pixels * inputs);
-
         let is_pointwise = inputs > 0 && windows.iter().all(Window::is_identity);
-
-        let plan = Plan::new(cpu, Sizes { count: groups, rows, columns: outputs, runs, run_len });
+        let plan =
+            Plan::new(cpu, Sizes { count: groups, rows: pixels.len(), columns: outputs, runs, run_len });
         plan.for_each(cpu, &|block, next| {
             let (input, pixel_stride) = (input.get(block.product * inputs..).unwrap_or(&[]), groups * inputs);
             let left: &dyn Left = if is_pointwise {
-                &Matrix::strided(input, [rows, inputs], [pixel_stride, 1])
+                &Matrix::strided(input, [pixels.end, inputs], [pixel_stride, 1])
             } else {
                 &Patches { input, windows, pixel_stride, runs: &self.runs, run_pixels: self.run_pixels }
             };
-            let right = Right::Packed(self.weights.panels(cpu.isa, block.product));
+            let (right, depth) = if self.columns.is_empty() {
+                (Right::Packed(self.weights.panels(cpu.isa, block.product)), plan.depth)
+            } else {
+                let depth = self.weights.rows();
+                let values = &self.columns[block.product * outputs * depth..];
+                // The rounding of dot products depends on the blocks, so the plan has no say in them.
+                (Right::Columns { values, depth }, DepthBlocks::new(runs, run_len, MAX_DEPTH))
+            };
             let sink = &sink.window(0, block.product * outputs);
             let then = next.map(|next| {
                 self.weights
                     .panels(cpu.isa, next.product)
                     .memory(plan.depth.first().b_rows, next.columns.clone())
             });
-            let product = Product { isa: cpu.isa, left, right, sink, depth: plan.depth };
+            let product = Product { isa: cpu.isa, left, right, sink, depth };
+            let rows = pixels.start + block.rows.start..pixels.start + block.rows.end;
             // SAFETY: the plan's blocks partition the output, and the caller vouches for the sizes.
-            unsafe { product.run(block.rows.clone(), block.columns.clone(), then) };
+            unsafe { product.run(rows, block.columns.clone(), then) };
         });
     }
 }

@@ -25,6 +25,8 @@ use crate::{Cpu, Window};
 pub const MAX_AXES: usize = 3;
 /// An output of unknown size is planned for as if it had the pixels of a square with this side.
 const ASSUMED_SIDE: usize = 24;
+/// A sequence of unknown length may well be short, so its filters grow by no more than these bytes.
+const SEQUENCE_ROOM: usize = 1 << 20;
 
 /// What one run of a convolution reads and writes.
 #[derive(Debug)]
@@ -44,11 +46,19 @@ pub struct Operands<'a> {
 }
 
 /// Operands that suit each other and have some output.
+#[derive(Clone, Copy)]
 struct Checked<'a> {
     batch: usize,
     windows: [Window; MAX_AXES],
     input: &'a [f32],
     sink: Sink<'a>,
+}
+
+impl Checked<'_> {
+    /// The number of output pixels.
+    fn pixels(&self) -> usize {
+        self.windows.iter().fold(self.batch, |pixels, window| pixels * window.output)
+    }
 }
 
 impl<'a> Operands<'a> {
@@ -109,7 +119,8 @@ impl Convolution {
             _ if geometry.axes == 1 => (1, [1, ASSUMED_SIDE * ASSUMED_SIDE]),
             _ => (1, [ASSUMED_SIDE; 2]),
         };
-        let scheme = Scheme::choose(cpu.isa, &geometry, images, size);
+        let room = if expected_output.is_none() && geometry.axes == 1 { SEQUENCE_ROOM } else { usize::MAX };
+        let scheme = Scheme::choose(cpu.isa, &geometry, images, size, room);
         let method = match scheme {
             Some(scheme) => Method::Winograd(Winograd::new(cpu, scheme, piece(0).source)?),
             None => {
@@ -135,7 +146,7 @@ impl Convolution {
             // SAFETY: the operands were checked against the geometry of the weights.
             unsafe {
                 match &self.method {
-                    Method::Direct(direct) => direct.run(cpu, &operands),
+                    Method::Direct(direct) => direct.run(cpu, &operands, 0..operands.pixels()),
                     Method::Winograd(winograd) => winograd.run(cpu, &operands),
                 }
             }

@@ -4,6 +4,7 @@
 //! one remainder modulo the stride, a phase, therefore all meet the same taps, and no others.
 
 use std::array;
+use std::ops::Range;
 
 use super::direct::Direct;
 use super::filters::{Geometry, indices};
@@ -11,7 +12,11 @@ use super::patches::divide;
 use super::{Checked, Filters, MAX_AXES, Operands};
 use crate::gemm::OutOfMemory;
 use crate::gemm::panels::Piece;
+use crate::gemm::plan::share;
 use crate::{Cpu, Window};
+
+/// The fewest outputs of a phase that repay one pass over its weights.
+const MIN_BAND_ROWS: usize = 96;
 
 /// The weights of a transposed convolution, packed for one instruction set.
 #[derive(Debug)]
@@ -64,11 +69,37 @@ impl TransposedConvolution {
     /// If the operands do not suit each other or the filters, or those were packed for another instruction set.
     pub fn run(&self, cpu: &Cpu, operands: Operands) {
         let Some(operands) = operands.checked(&self.geometry) else { return };
-        let Checked { batch, windows, input, sink } = operands;
+        // All phases fill one band of the output before the next, so that it and its input stay in the cache.
+        let (pixels, columns) = (operands.pixels(), operands.sink.values.stride);
+        let pixel_len = columns + operands.input.len() / pixels;
+        let fitting = cpu.caches.l2 / 2 / size_of::<f32>() / pixel_len;
+        let bands = match pixels.div_ceil(fitting.max(MIN_BAND_ROWS * self.phases.len())) {
+            few if few < cpu.pool.free_threads() => 1,
+            bands => bands.next_multiple_of(cpu.pool.free_threads()),
+        };
+        cpu.pool.run(bands, &|band| {
+            let band = share(pixels, bands, band);
+            // SAFETY: the operands were checked, and the bands partition the output.
+            unsafe { self.fill(cpu, &operands, band.clone()) };
+            cpu.pool.for_each_range(band.len(), columns, &|rows| {
+                // SAFETY: the ranges partition this task's band.
+                unsafe {
+                    operands.sink.finish(cpu.isa, (band.start + rows.start) * columns, rows.len(), 0..columns)
+                };
+            });
+        });
+    }
+
+    /// Computes the output pixels numbered `band`, but does not finish them.
+    ///
+    /// # Safety
+    /// The operands were checked and have these pixels, which no other thread uses.
+    unsafe fn fill(&self, cpu: &Cpu, operands: &Checked, band: Range<usize>) {
+        let (Checked { batch, windows, input, .. }, sink) = (*operands, operands.sink.unfinished());
         let periods = periods(&self.geometry);
         if windows.iter().zip(periods).any(|(w, period)| w.kernel.min(period) < w.stride) {
             // SAFETY: the sink was checked against the windows, and no input is read.
-            unsafe { self.blank.run(cpu, &operands) };
+            unsafe { self.blank.run(cpu, &Checked { sink, ..*operands }, band.clone()) };
         }
         for (first_tap, direct) in &self.phases {
             let axes: [_; MAX_AXES] =
@@ -87,10 +118,24 @@ impl TransposedConvolution {
                 ((pixel + rest * pixels) * sink.values.stride, lattices[2].output - row % lattices[2].output)
             };
             let sink = sink.scattered(windows[2].stride.min(windows[2].output), &lines);
-            // SAFETY: the lattices have the checked windows' input, and `lines` keeps them within their output.
-            unsafe { direct.run(cpu, &Checked { batch, windows: lattices, input, sink }) };
+            let rows = points_before(band.start, &windows, &axes)..points_before(band.end, &windows, &axes);
+            // SAFETY: the lattices have the checked windows' input, and `lines` keeps these rows within the band.
+            unsafe { direct.run(cpu, &Checked { batch, windows: lattices, input, sink }, rows) };
         }
     }
+}
+
+/// How many outputs of a phase, which has a [`lattice`] along each axis, come before output number `pixel`.
+fn points_before(pixel: usize, windows: &[Window; MAX_AXES], axes: &[(usize, Window); MAX_AXES]) -> usize {
+    let (mut rest, mut before, mut points) = (pixel, 0, 1);
+    for (window, &(first, lattice)) in windows.iter().zip(axes).rev() {
+        let (outer, at) = divide(rest, window.output);
+        let is_on_lattice = at >= first && (at - first).is_multiple_of(window.stride);
+        before = at.saturating_sub(first).div_ceil(window.stride) * points
+            + if is_on_lattice { before } else { 0 };
+        (rest, points) = (outer, points * lattice.output);
+    }
+    rest * points + before
 }
 
 /// Along each axis, the distance between the taps of one phase.

@@ -4,7 +4,7 @@ mod strip;
 
 use std::ops::Range;
 
-use crate::epilogue::{Epilogue, Tile};
+use crate::epilogue::{Activation, Epilogue, Tile};
 use crate::pool::Disjoint;
 use crate::simd::{Simd, kernel};
 use crate::{Cpu, Window};
@@ -86,9 +86,9 @@ impl Depthwise {
         if output.is_empty() {
             return;
         }
-        let (clamp, epilogue) = match epilogue.split() {
-            split if split.residual.is_none() => (split.clamp, split.rest),
-            _ => (None, epilogue),
+        let (activation, epilogue) = match epilogue.split() {
+            split if split.residual.is_none() => (split.activation, split.rest),
+            _ => (Activation::NONE, epilogue),
         };
         // Where a few input rows of some channels fit in the cache, finish those channels before the next.
         let bytes_per_channel =
@@ -103,7 +103,7 @@ impl Depthwise {
             width,
             input,
             output: Disjoint::new(output),
-            clamp: clamp.unwrap_or((f32::NEG_INFINITY, f32::INFINITY)),
+            activation,
             epilogue,
             channel_blocks: self.channels.div_ceil(block),
         };
@@ -124,7 +124,7 @@ struct Job<'a> {
     width: Window,
     input: &'a [f32],
     output: Disjoint<'a, f32>,
-    clamp: (f32, f32),
+    activation: Activation,
     epilogue: Epilogue<'a>,
     channel_blocks: usize,
 }
@@ -157,7 +157,7 @@ impl Job<'_> {
                     channels,
                     pixels: pixels.clone(),
                     vectors: vectors.clone(),
-                    clamp: self.clamp,
+                    activation: self.activation,
                 };
                 let tile = Tile {
                     offset: (row * width.output + first_pixel) * channels + columns.start,

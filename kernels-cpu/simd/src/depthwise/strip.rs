@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::first_channel;
 use crate::Window;
+use crate::epilogue::Activation;
 use crate::simd::{Kernel, Simd};
 
 /// The output pixels that are summed in registers together.
@@ -26,7 +27,7 @@ pub(super) struct Strip<'a> {
     pub(super) channels: usize,
     pub(super) pixels: Range<usize>,
     pub(super) vectors: Range<usize>,
-    pub(super) clamp: (f32, f32),
+    pub(super) activation: Activation,
 }
 
 impl Strip<'_> {
@@ -82,11 +83,11 @@ impl<const WIDTH: usize, const STRIDE: usize> Kernel for Convolve<'_, WIDTH, STR
                         }
                         (row, weights) = (row.wrapping_add(row_step), weights.add(kernel_width * S::LANES));
                     }
-                    let (low, high) = (s.splat(strip.clamp.0), s.splat(strip.clamp.1));
+                    strip.activation.apply(s, std::array::from_mut(&mut sums));
                     let to = strip.output.add(x * channels + channel);
                     for (pixel, &sum) in sums.iter().enumerate() {
                         if pixel < pixels {
-                            s.store_up_to(to.add(pixel * channels), s.min(high, s.max(low, sum)), lanes);
+                            s.store_up_to(to.add(pixel * channels), sum, lanes);
                         }
                     }
                 }

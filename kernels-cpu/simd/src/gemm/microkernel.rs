@@ -8,6 +8,7 @@ use std::ptr;
 use super::Format;
 use super::prefetch::{CACHE_LINE, Prefetch};
 use crate::Isa;
+use crate::epilogue::Activation;
 use crate::simd::{Kernel, Simd};
 
 /// The most rows in a tile.
@@ -59,7 +60,7 @@ pub(crate) struct Weights {
     pub(crate) panel_stride: usize,
 }
 
-/// `c = clamp(initial + a * b + addend)`, for a grid of tiles of one shape.
+/// `c = activation(initial + a * b + addend)`, for a grid of tiles of one shape.
 #[derive(Clone, Copy)]
 pub(crate) struct Grid<'a> {
     /// Of one tile: from 1 to [`TILE_ROWS`].
@@ -76,8 +77,10 @@ pub(crate) struct Grid<'a> {
     pub(crate) c: Strided,
     pub(crate) initial: Strided,
     pub(crate) addend: Strided,
-    pub(crate) clamp: Option<[f32; 2]>,
+    pub(crate) activation: &'a Activation,
     pub(crate) prefetch: Prefetch,
+    /// How far below each tile `c` and `addend` are prefetched.
+    pub(crate) rows_ahead: usize,
 }
 
 impl Grid<'_> {
@@ -157,9 +160,9 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shape
                     if !grid.initial.start.is_null() {
                         Self::load::<S, false>(s, place(grid.initial), last_lanes, &mut sums);
                     }
-
+                    Self::request(s, place(grid.c), grid.rows_ahead);
                     if !grid.addend.start.is_null() {
-                        Self::request(s, place(grid.addend));
+                        Self::request(s, place(grid.addend), grid.rows_ahead);
                     }
                     let (mut b, a_offset) = (grid.b.start.add(across * b_step), down * grid.a_step);
                     for run in grid.a {
@@ -172,13 +175,7 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shape
                     if !grid.addend.start.is_null() {
                         Self::load::<S, true>(s, place(grid.addend), last_lanes, &mut sums);
                     }
-                    if let Some([low, high]) = grid.clamp {
-                        for sums in &mut sums {
-                            for sum in sums {
-                                *sum = s.min(s.splat(high), s.max(s.splat(low), *sum));
-                            }
-                        }
-                    }
+                    grid.activation.apply(s, &mut sums);
                     Self::store(s, place(grid.c), last_lanes, &sums);
                 }
             }
@@ -247,12 +244,13 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Shaped<'_, ROWS,
         }
     }
 
-    /// Prefetches a tile that is needed after the sums.
+    /// Prefetches the tile that lies `ahead` rows below this one.
     #[inline(always)]
-    fn request<S: Simd>(s: S, tile: Strided) {
+    fn request<S: Simd>(s: S, tile: Strided, ahead: usize) {
+        let start = tile.start.wrapping_add(ahead * tile.stride);
         for row in 0..ROWS {
             for offset in (0..VECTORS * S::LANES).step_by(CACHE_LINE / size_of::<f32>()) {
-                s.prefetch(tile.start.wrapping_add(row * tile.stride + offset).cast());
+                s.prefetch(start.wrapping_add(row * tile.stride + offset).cast());
             }
         }
     }

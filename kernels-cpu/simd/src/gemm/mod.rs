@@ -18,6 +18,7 @@
 
 mod arena;
 mod blockwise;
+pub(crate) mod dots;
 mod format;
 mod matrix;
 pub(crate) mod microkernel;

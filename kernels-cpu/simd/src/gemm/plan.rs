@@ -135,7 +135,7 @@ impl Plan {
         // With few rows the time goes into reading B, not into arithmetic.
         let cost = [count, rows.max(4), columns.div_ceil(cpu.isa.lanes()), runs * run_len + 8];
         let worthwhile = cost.into_iter().fold(1, usize::saturating_mul) / MIN_TASK_COST;
-        let threads = cpu.pool.threads();
+        let threads = cpu.pool.free_threads();
         if threads == 1 || worthwhile < 2 {
             return Self { sizes, width, depth, row_blocks, column_blocks, tasks: 1 };
         }

@@ -5,13 +5,21 @@ use std::ops::Range;
 use crate::simd::Simd;
 
 pub(crate) const CACHE_LINE: usize = 64;
-/// A core draws more bandwidth from several sequential streams than from one.
+/// A core draws more bandwidth from several sequential streams than from one. Requests compete with the loads of
+/// the microkernel, though, so there is only one stream where that keeps up.
 const STREAMS: usize = 4;
+
+/// Whether a vector, counted from the start of a row, is the first of a cache line's worth.
+#[inline(always)]
+pub(crate) fn starts_line<S: Simd>(vector: usize) -> bool {
+    (vector * S::LANES * size_of::<f32>()).is_multiple_of(CACHE_LINE)
+}
 
 /// A walk through some memory, in equal parts side by side.
 #[derive(Clone, Copy)]
 pub(crate) struct Prefetch {
     at: *const u8,
+    /// Zero for a single stream.
     part_len: usize,
     step: usize,
 }
@@ -26,8 +34,11 @@ impl Prefetch {
     #[inline(always)]
     pub(crate) fn turn<S: Simd>(&mut self, s: S) {
         for _ in 0..requests(S::LANES) {
-            for stream in 0..STREAMS {
-                s.prefetch_far(self.at.wrapping_add(stream * self.part_len));
+            s.prefetch_far(self.at);
+            if self.part_len != 0 {
+                for stream in 1..STREAMS {
+                    s.prefetch_far(self.at.wrapping_add(stream * self.part_len));
+                }
             }
             self.at = self.at.wrapping_add(self.step);
         }
@@ -47,10 +58,12 @@ impl Pacer {
     pub(crate) fn new(memory: Option<Range<*const u8>>, turns: usize, lanes: usize) -> Self {
         static IDLE: u8 = 0;
         let memory = memory.unwrap_or(&raw const IDLE..&raw const IDLE);
-        let (part_len, requests) = ((memory.end.addr() - memory.start.addr()) / STREAMS, requests(lanes));
-        let step = part_len.div_ceil(turns.max(1) * requests).min(CACHE_LINE);
-        let next = Prefetch { at: memory.start, part_len, step };
-        Self { next, end: memory.start.wrapping_add(part_len), requests }
+        let (len, requests) = (memory.end.addr() - memory.start.addr(), requests(lanes));
+        let chances = turns.max(1) * requests;
+        let part_len = if len.div_ceil(chances) <= CACHE_LINE { 0 } else { len / STREAMS };
+        let walked = if part_len == 0 { len } else { part_len };
+        let next = Prefetch { at: memory.start, part_len, step: walked.div_ceil(chances).min(CACHE_LINE) };
+        Self { next, end: memory.start.wrapping_add(walked), requests }
     }
 
     /// The part of the walk for a call that takes `turns`.

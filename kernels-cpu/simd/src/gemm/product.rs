@@ -7,15 +7,19 @@ use std::ptr;
 use super::blockwise::Blockwise;
 use super::microkernel::{Grid, MAX_SPAN, Run, Strided, TILE_ROWS, UNROLL, Weights, panel_width};
 use super::panels::{Panels, Piece, widen};
-use super::plan::{Depth, DepthBlocks, MAX_RUNS};
+use super::plan::{Depth, DepthBlocks, MAX_DEPTH, MAX_RUNS};
 use super::prefetch::Pacer;
 use super::sink::Sink;
-use super::{Format, Matrix, MatrixBytes};
+use super::{Format, Matrix, MatrixBytes, dots};
 use crate::Isa;
+use crate::epilogue::Activation;
 use crate::pool::with_scratch;
 
 /// The most values of A and C in one call of the microkernel, so that they stay in the cache.
 const GRID_VALUES: usize = 16 << 10;
+
+/// The vector multiply-adds that take about as long as a fetch from main memory.
+const MEMORY_LATENCY: usize = 1024;
 
 /// The left-hand side of a product, whose rows need not exist as a matrix.
 pub(crate) trait Left {
@@ -60,6 +64,11 @@ impl Left for Matrix<'_> {
 pub(crate) enum Right<'a> {
     Packed(Panels<'a>),
     Plain(Matrix<'a>),
+    /// A few contiguous columns, each `depth` long, for [`dots`].
+    Columns {
+        values: &'a [f32],
+        depth: usize,
+    },
     Blockwise(&'a Blockwise<'a>),
 }
 
@@ -80,7 +89,7 @@ struct Pass<'a> {
     /// B, in which this pass starts at `origin`.
     right: Right<'a>,
     origin: [usize; 2],
-    /// What to prefetch.
+    /// The weights to prefetch. Without any, the rows of A that come next are fetched.
     upcoming: Option<Range<*const u8>>,
 }
 
@@ -113,6 +122,10 @@ impl Product<'_> {
                         Some(panels.memory(next.b_rows.clone(), columns.clone()))
                     }
                     (Some(next), Right::Blockwise(b)) => Some(b.memory(next.b_rows.clone(), columns.clone())),
+                    // Weights that the next block shares with this one are in the cache already.
+                    (None, Right::Packed(panels)) => then
+                        .clone()
+                        .filter(|then| *then != panels.memory(depth.b_rows.clone(), columns.clone())),
                     _ => then.clone(),
                 };
                 let (right, origin) = if in_place {
@@ -140,6 +153,7 @@ impl Product<'_> {
             Right::Packed(panels) if panels.format == Format::F32 => true,
             Right::Packed(panels) => rows <= 8 * TILE_ROWS && columns.is_multiple_of(panels.width),
             Right::Blockwise(_) => false,
+            Right::Columns { .. } => true,
             Right::Plain(matrix) => {
                 let few_uses = rows <= 3 * TILE_ROWS || matrix.layout.row_stride <= panel_width(self.isa);
                 few_uses && matrix.layout.column_stride == 1 && columns.is_multiple_of(self.isa.lanes())
@@ -166,6 +180,7 @@ impl Product<'_> {
                 // SAFETY: blocks of depth start at multiples of 16, and the target's memory is borrowed mutably.
                 unsafe { b.expand(self.isa, [first_row, columns.start], target) };
             }
+            Right::Columns { .. } => unreachable!("columns are read in place"),
             Right::Plain(Matrix { values, layout: from }) => {
                 let values = values.get(from.index(first_row, columns.start)..).unwrap_or(&[]);
                 let block =
@@ -194,6 +209,8 @@ impl Product<'_> {
         let all_tiles = pass.rows.len().div_ceil(TILE_ROWS) * pass.columns.len().div_ceil(width);
         let mut pacer = Pacer::new(pass.upcoming.clone(), all_tiles * turns, self.isa.lanes());
         let most_down = (GRID_VALUES / (TILE_ROWS * (depth_len + pass.columns.len()))).max(1);
+        let panels = pass.columns.len().div_ceil(width);
+        let rows_ahead = TILE_ROWS * (MEMORY_LATENCY / (2 * TILE_ROWS * (depth_len + 8) * panels) + 1);
 
         let mut row = pass.rows.start;
         while row < pass.rows.end {
@@ -207,6 +224,17 @@ impl Product<'_> {
                 let (c, rows) = (sink.values.at(0, offset), down * height);
                 let initial = if depth.b_rows.start == 0 { sink.bias } else { c };
                 let addend = if is_last { sink.residual.at(0, offset) } else { Strided::NONE };
+                if let (None, [.., [first, ..]], 1..) = (&pass.upcoming, &*table, regular.rows)
+                    && regular.step <= MAX_DEPTH
+                {
+                    let after = |rows: usize| first.wrapping_add(rows * regular.step).cast();
+                    let ahead = rows.max(rows_ahead);
+                    pacer = Pacer::new(
+                        Some(after(ahead)..after(ahead + rows)),
+                        down * panels * turns,
+                        self.isa.lanes(),
+                    );
+                }
                 let mut panel = 0;
                 while panel * width < pass.columns.len() {
                     let (columns, across) = match whole_panels - panel {
@@ -229,11 +257,17 @@ impl Product<'_> {
                         c: c.at(0, column),
                         initial: initial.at(0, column),
                         addend: addend.at(0, column),
-                        clamp: sink.clamp.filter(|_| is_last),
+                        activation: if is_last { &sink.activation } else { &Activation::NONE },
                         prefetch: pacer.take(down * across * turns),
+                        rows_ahead,
                     };
                     // SAFETY: the grid lies within the block that the caller vouches for.
-                    unsafe { grid.run(self.isa) };
+                    unsafe {
+                        match pass.right {
+                            Right::Columns { .. } => dots::run(self.isa, &grid),
+                            _ => grid.run(self.isa),
+                        }
+                    };
                     if columns < width {
                         break;
                     }
@@ -262,6 +296,12 @@ impl Right<'_> {
                 Weights { start, format: *format, row_stride, panel_stride: panels.rows * row_stride }
             }
             Right::Blockwise(_) => unreachable!("blockwise weights are expanded first"),
+            Right::Columns { values, depth } => Weights {
+                start: values.as_ptr().wrapping_add(column * depth + row).cast(),
+                format: Format::F32,
+                row_stride: size_of::<f32>(),
+                panel_stride: depth * size_of::<f32>(),
+            },
             Right::Plain(Matrix { values, layout }) => Weights {
                 start: values.as_ptr().wrapping_add(layout.index(row, column)).cast(),
                 format: Format::F32,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Output;
 use super::microkernel::Strided;
 use crate::Isa;
-use crate::epilogue::{self, Epilogue};
+use crate::epilogue::{self, Activation, Epilogue};
 use crate::simd::{Kernel, Simd};
 
 /// Gives the offset of a row in the output, and how many rows from it on are evenly spaced.
@@ -19,7 +19,7 @@ pub(crate) struct Sink<'a> {
     /// From the window's first column on.
     pub(crate) bias: Strided,
     pub(crate) residual: Strided,
-    pub(crate) clamp: Option<[f32; 2]>,
+    pub(crate) activation: Activation,
     rest: Epilogue<'a>,
     first_column: usize,
     offset: usize,
@@ -44,7 +44,7 @@ impl<'a> Sink<'a> {
             values: Strided { start: output.values.as_mut_ptr(), stride: output.row_stride },
             bias: rows_of(output.bias, 0),
             residual: rows_of(split.residual, output.row_stride),
-            clamp: split.clamp.map(Into::into),
+            activation: split.activation,
             rest: split.rest,
             first_column: 0,
             offset: 0,
@@ -60,6 +60,11 @@ impl<'a> Sink<'a> {
             offset: self.offset + row * self.values.stride + column,
             ..*self
         }
+    }
+
+    /// The same output, with the work of [`finish`](Self::finish) left to the caller.
+    pub(crate) fn unfinished(&self) -> Self {
+        Self { rest: Epilogue::NONE, ..*self }
     }
 
     /// Takes every `step`th row.
@@ -81,7 +86,7 @@ impl<'a> Sink<'a> {
         (self.offset + offset, rows)
     }
 
-    /// Adds the bias and the residual to `sum`, clamps it, and writes up to `count` lanes to the row at `offset`.
+    /// Adds the bias and the residual to `sum`, activates it, and writes up to `count` lanes to the row at `offset`.
     ///
     /// # Safety
     /// These values lie within the output, and no other thread uses them.
@@ -102,14 +107,12 @@ impl<'a> Sink<'a> {
             if !self.residual.start.is_null() {
                 sum = s.add(sum, s.load_up_to(self.residual.start.add(offset + column), count));
             }
-            if let Some([low, high]) = self.clamp {
-                sum = s.min(s.splat(high), s.max(s.splat(low), sum));
-            }
+            sum = self.activation.of(s, sum);
             s.store_up_to(self.values.start.add(offset + column).cast_mut(), sum, count);
         }
     }
 
-    /// Applies the stages that follow the residual and the clamp to `rows` rows, the first at `offset`.
+    /// Applies the stages that follow the residual and the activation to `rows` rows, the first at `offset`.
     ///
     /// # Safety
     /// These rows and columns lie within the output, and no other thread uses them.

@@ -95,6 +95,16 @@ impl<S: Simd, const N: usize> Floats<S, N> {
     }
 
     #[inline(always)]
+    pub(crate) fn leaky_relu(self, alpha: f32) -> Self {
+        (self * alpha).when(self.lt(0.0), self)
+    }
+
+    #[inline(always)]
+    pub(crate) fn hard_swish(self) -> Self {
+        self * ((self + 3.0).at_least(0.0).at_most(6.0) * (1.0 / 6.0))
+    }
+
+    #[inline(always)]
     pub(crate) fn sigmoid(self) -> Self {
         self.constant(1.0) / (-self).one_plus_exp()
     }

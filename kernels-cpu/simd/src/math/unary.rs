@@ -160,12 +160,12 @@ impl Kernel for UnaryBlock {
         }
         match self.function {
             Unary::Relu => map!(|x| x.at_least(0.0)),
-            Unary::LeakyRelu { alpha } => map!(|x| (x * alpha).when(x.lt(0.0), x)),
+            Unary::LeakyRelu { alpha } => map!(|x| x.leaky_relu(alpha)),
             Unary::Clip { min, max } => map!(|x| x.at_least(min).at_most(max)),
             Unary::Sigmoid => map!(|x| x.sigmoid()),
             Unary::Tanh => map!(|x| x.tanh()),
             Unary::HardSigmoid { alpha, beta } => map!(|x| x.mul_add(alpha, beta).at_least(0.0).at_most(1.0)),
-            Unary::HardSwish => map!(|x| x * ((x + 3.0).at_least(0.0).at_most(6.0) * (1.0 / 6.0))),
+            Unary::HardSwish => map!(|x| x.hard_swish()),
             Unary::Swish { alpha } => map!(|x| x / (x * -alpha).one_plus_exp()),
             Unary::Gelu => map!(|x| x.gelu()),
             Unary::GeluTanh => map!(|x| x.gelu_tanh()),

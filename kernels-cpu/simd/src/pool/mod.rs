@@ -57,6 +57,11 @@ impl ThreadPool {
         self.threads
     }
 
+    /// The threads that a run would get now, which is one inside a task. It guides only how work is cut up.
+    pub fn free_threads(&self) -> usize {
+        if self.holder.load(Ordering::Relaxed) == fork::generation() { 1 } else { self.threads }
+    }
+
     /// Calls `task` once with each index below `tasks`, and returns when all calls have.
     ///
     /// Each thread starts on its own contiguous share of the indices, so that consecutive operators find

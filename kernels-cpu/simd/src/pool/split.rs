@@ -40,10 +40,11 @@ impl ThreadPool {
     /// ranges end depends on the number of threads, so no result may depend on that.
     pub fn for_each_range(&self, items: usize, cost_per_item: usize, body: &(dyn Fn(Range<usize>) + Sync)) {
         let worthwhile = items.saturating_mul(cost_per_item.max(1)) / MIN_TASK_COST;
-        let tasks = match worthwhile.min(items).min(self.threads * TASKS_PER_THREAD) {
+        let threads = self.free_threads();
+        let tasks = match worthwhile.min(items).min(threads * TASKS_PER_THREAD) {
             _ if items == 0 => return,
-            tasks if tasks <= 1 || self.threads == 1 => return body(0..items),
-            tasks if tasks > self.threads => tasks - tasks % self.threads,
+            tasks if tasks <= 1 || threads == 1 => return body(0..items),
+            tasks if tasks > threads => tasks - tasks % threads,
             tasks => tasks,
         };
         let bound = |task: usize| items / tasks * task + items % tasks * task / tasks;

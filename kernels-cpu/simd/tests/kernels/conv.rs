@@ -121,6 +121,7 @@ pub(crate) fn case() -> impl Strategy<Value = Case> {
         2 => (vec(window(5, 3), 3), [1..6usize, 1..10usize]),
         1 => (vec(window(5, 3), 2), [48..100usize, 60..80usize]),
         1 => (vec(window(20, 30), 1), [30..48usize, 60..80usize]),
+        2 => (vec(window(12, 4), 1..3), [8..70usize, 1..5usize]),
         1 => (pointwise, [1..300usize, 1..80usize]),
     ];
     (sizes, 1..3usize, prop_oneof![3 => Just(1usize), 1 => 2..4usize], any::<u64>()).prop_map(
@@ -148,6 +149,7 @@ proptest! {
         (kernel, inputs, planned, channels) in prop_oneof![
             ([1..24usize, 1..24usize], [48..60usize, 48..70usize]).prop_map(|(size, c)| (3, size.to_vec(), 96, c)),
             ([1..12usize, 1..12usize], [128..140usize, 96..100usize]).prop_map(|(size, c)| (3, size.to_vec(), 2, c)),
+            (1..60usize, [128..140usize, 96..100usize]).prop_map(|(len, c)| (3, vec![len], 2, c)),
             (1..4usize, 1..300usize, [96..100usize, 96..110usize]).prop_map(|(half, len, c)| (2 * half + 1, vec![len], 960, c)),
         ],
         steps in vec((prop_oneof![3 => Just(1usize), 1 => 2..5usize], 0..5usize, 0..3usize), 2),
@@ -162,6 +164,17 @@ proptest! {
         let case = Case { batch, groups: 1, channels, windows, transposed: false, seed };
         let planned = [vec![1000], case.windows.iter().map(|w| planned * w.dilation).collect()].concat();
         case.check(Some(&planned), 3.0, |convolution| assert!(convolution.is_winograd()));
+    }
+
+    #[test]
+    fn transposed_in_bands(
+        windows in prop_oneof![vec(window(3000, 4), 1), vec(window(70, 3), 2), vec(window(16, 2), 3)],
+        channels in [1..12usize, 1..12usize],
+        batch in 1..3usize,
+        seed: u64,
+    ) {
+        let windows = windows.iter().map(|w| Window { input: w.output, output: w.input, ..*w }).collect();
+        Case { batch, groups: 1, channels, windows, transposed: true, seed }.check(None, 1.0, |_| ());
     }
 
     #[test]

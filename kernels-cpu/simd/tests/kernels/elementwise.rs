@@ -1,7 +1,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use sardonyx_simd::elementwise::{Input, Program, Step, Value};
-use sardonyx_simd::epilogue::{Epilogue, Operand, Stage};
+use sardonyx_simd::epilogue::{Activation, Epilogue, Operand, Stage};
 use sardonyx_simd::math::{Binary, Unary};
 
 use crate::harness::{all_cpus, check, indices, noise, offset};
@@ -88,7 +88,8 @@ proptest! {
             Epilogue::new(&stages).apply(cpu.isa, output, columns);
         });
         let split = Epilogue::new(&stages).split();
-        prop_assert_eq!((split.residual, split.clamp), (Some(&full[..]), Some((0.0, f32::INFINITY))));
+        prop_assert_eq!(split.residual, Some(&full[..]));
+        prop_assert_ne!(split.activation, Activation::NONE);
         prop_assert_eq!(split.rest.cost(), 2);
     }
 }

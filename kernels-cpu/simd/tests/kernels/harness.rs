@@ -101,13 +101,21 @@ pub(crate) struct Finish {
     residual: Vec<f32>,
     scale: Vec<f32>,
     first_stage: usize,
+    /// The number of the activation.
+    curve: usize,
 }
 
 impl Finish {
     /// For an output of `len` values in `columns` columns. `seed` decides which parts there are.
     pub(crate) fn new(seed: u64, len: usize, columns: usize) -> Self {
         let bias = (seed & 4 == 0).then(|| noise(1, columns));
-        Self { bias, residual: noise(2, len), scale: noise(3, columns), first_stage: seed as usize % 4 }
+        Self {
+            bias,
+            residual: noise(2, len),
+            scale: noise(3, columns),
+            first_stage: seed as usize % 4,
+            curve: (seed >> 3) as usize % 3,
+        }
     }
 
     pub(crate) fn bias(&self) -> Option<&[f32]> {
@@ -115,19 +123,27 @@ impl Finish {
     }
 
     pub(crate) fn stages(&self) -> Vec<Stage<'_>> {
-        let stages = [
-            Stage::Binary(Binary::Add, Operand::Full(&self.residual)),
-            Stage::Unary(Unary::Clip { min: -3.0, max: 4.0 }),
-            Stage::Binary(Binary::Mul, Operand::PerColumn(&self.scale)),
+        let scalar = |function, value| Stage::Binary(function, Operand::Scalar(value));
+        let activation = [
+            vec![Stage::Unary(Unary::Clip { min: -3.0, max: 4.0 })],
+            vec![Stage::Unary(Unary::HardSwish), scalar(Binary::Mul, 0.5), scalar(Binary::Add, 0.25)],
+            vec![Stage::Unary(Unary::LeakyRelu { alpha: 0.5 }), scalar(Binary::Add, -0.25)],
         ];
-        stages[self.first_stage..].to_vec()
+        let stages = [
+            &[Stage::Binary(Binary::Add, Operand::Full(&self.residual))][..],
+            &activation[self.curve],
+            &[Stage::Binary(Binary::Mul, Operand::PerColumn(&self.scale))],
+        ];
+        stages[self.first_stage..].concat()
     }
 
     /// What becomes of the sum `x` at `index` of the output.
     pub(crate) fn apply(&self, mut x: f64, index: usize, column: usize) -> f64 {
         x += self.bias().map_or(0.0, |bias| bias[column].into());
         x += if self.first_stage == 0 { self.residual[index].into() } else { 0.0 };
-        x = if self.first_stage <= 1 { x.clamp(-3.0, 4.0) } else { x };
+        let activated =
+            [x.clamp(-3.0, 4.0), x * (x + 3.0).clamp(0.0, 6.0) / 12.0 + 0.25, x.max(x / 2.0) - 0.25];
+        x = if self.first_stage <= 1 { activated[self.curve] } else { x };
         if self.first_stage <= 2 { x * f64::from(self.scale[column]) } else { x }
     }
 }

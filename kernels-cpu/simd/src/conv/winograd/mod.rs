@@ -135,7 +135,7 @@ impl Winograd {
         let fitting = cpu.caches.l2 / 2 / (points * inputs.max(outputs) * size_of::<f32>());
         let (most, blocks) = ((tiles / MIN_BLOCK_TILES).max(1), tiles.div_ceil(fitting.max(1)));
         let cost = tiles.saturating_mul(points * inputs * outputs / cpu.isa.lanes());
-        let threads = cpu.pool.threads().min(cost / MIN_TASK_COST).max(1);
+        let threads = cpu.pool.free_threads().min(cost / MIN_TASK_COST).max(1);
         // Blocks of columns each transform the same input, so they are the last resort.
         match blocks.min(most).next_multiple_of(threads) {
             even if even <= most || most >= 4 * threads => [even.min(most), 1],

@@ -16,7 +16,7 @@ pub(in crate::conv) struct Scheme {
 /// precision.
 macro_rules! with_schemes {
     ($then:ident) => {
-        $then!((4, 2, 4, 2), (6, 4, 6, 4), (1, 1, 8, 6), (1, 1, 8, 4), (1, 1, 8, 2))
+        $then!((4, 2, 4, 2), (6, 4, 6, 4), (1, 1, 4, 2), (1, 1, 8, 6), (1, 1, 8, 4), (1, 1, 8, 2))
     };
 }
 pub(super) use with_schemes;
@@ -40,12 +40,13 @@ pub(super) fn tile_count(len: usize, outputs: usize, dilation: usize) -> usize {
 impl Scheme {
     /// The cheapest scheme for `images` of `size`, unless direct convolution does about as well.
     ///
-    /// The number of threads has no say, so that it cannot change a result.
+    /// It may add up to `room` bytes to the weights. The number of threads has no say, so that it cannot change a result.
     pub(in crate::conv) fn choose(
         isa: Isa,
         geometry: &Geometry,
         images: usize,
         size: [usize; 2],
+        room: usize,
     ) -> Option<Self> {
         let Geometry { axes, groups, channels, kernel, strides, dilations } = *geometry;
         if axes > 2
@@ -77,8 +78,11 @@ impl Scheme {
             };
         }
         let direct = products(1.0, tiles([1, 1]), geometry.taps() * channels[0]);
-        let fitting =
-            with_schemes!(list).into_iter().filter(|scheme| [1, scheme.taps(0), scheme.taps(1)] == kernel);
+        let growth = |scheme: &Self| {
+            (scheme.point_count() - geometry.taps()) * channels[0] * channels[1] * size_of::<f32>()
+        };
+        let fits = |scheme: &Self| [1, scheme.taps(0), scheme.taps(1)] == kernel && growth(scheme) <= room;
+        let fitting = with_schemes!(list).into_iter().filter(fits);
         fitting.min_by(|a, b| cost(a).total_cmp(&cost(b))).filter(|best| cost(best) < WORTHWHILE * direct)
     }
 

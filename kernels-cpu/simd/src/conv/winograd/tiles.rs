@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::points::{backward, forward};
 use super::scheme::{Scheme, tile_count, with_schemes};
 use crate::conv::patches::{ZEROS, divide};
+use crate::gemm::prefetch::starts_line;
 use crate::gemm::sink::Sink;
 use crate::simd::{Kernel, Simd};
 use crate::{Isa, Window};
@@ -20,6 +21,13 @@ pub(super) struct Axis {
 impl Axis {
     pub(super) fn new(window: Window, outputs: usize) -> Self {
         Self { window, outputs, tiles: tile_count(window.output, outputs, window.dilation) }
+    }
+
+    /// The values from a tile to the one that is prefetched meanwhile, where a pixel has `channels`.
+    fn lookahead(&self, channels: usize) -> usize {
+        const LEAST: usize = 512;
+        let span = (self.outputs * channels).saturating_mul(self.window.dilation).min(1 << 20);
+        LEAST.next_multiple_of(span)
     }
 
     /// The first output of a tile, and how many of its `M` exist.
@@ -64,7 +72,7 @@ impl Tiles<'_> {
         macro_rules! dispatch {
             ($(($nh:literal, $mh:literal, $nw:literal, $mw:literal)),*) => {$(
                 if self.scheme == (Scheme { points: [$nh, $nw], outputs: [$mh, $mw] }) {
-                    isa.dispatch(Gather::<$nh, $nw>(self, input, channels));
+                    isa.dispatch(Gather::<$nh, $mh, $nw, $mw>(self, input, channels));
                 }
             )*};
         }
@@ -102,15 +110,22 @@ fn vector_start<S: Simd>(vector: usize, len: usize) -> usize {
     (vector * S::LANES).min(len - S::LANES)
 }
 
-struct Gather<'a, const NH: usize, const NW: usize>(&'a Tiles<'a>, &'a [f32], usize);
+struct Gather<'a, const NH: usize, const MH: usize, const NW: usize, const MW: usize>(
+    &'a Tiles<'a>,
+    &'a [f32],
+    usize,
+);
 
-impl<const NH: usize, const NW: usize> Kernel for Gather<'_, NH, NW> {
+impl<const NH: usize, const MH: usize, const NW: usize, const MW: usize> Kernel
+    for Gather<'_, NH, MH, NW, MW>
+{
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, s: S) {
         let Self(tiles @ &Tiles { axes: [down, across], point_stride, .. }, input, channels) = self;
         let (height, width) = (down.window.input, across.window.input);
+        let ahead = across.lookahead(channels);
         for tile in tiles.range.clone() {
             let ([image, y, x], row) = tiles.locate(tile);
             let ys = down.positions::<NH>(y, down.window.pad_before);
@@ -127,6 +142,14 @@ impl<const NH: usize, const NW: usize> Kernel for Gather<'_, NH, NW> {
             }
             for vector in 0..channels.div_ceil(S::LANES) {
                 let channel = vector_start::<S>(vector, channels);
+                if starts_line::<S>(vector) {
+                    // Earlier tiles have read the other pixels.
+                    for line in &pixels[NH - MH..] {
+                        for pixel in &line[NW - MW..] {
+                            s.prefetch_far(pixel.wrapping_add(channel + ahead).cast());
+                        }
+                    }
+                }
                 let mut half = [[s.zero(); NW]; NH];
                 for j in 0..NW {
                     let mut column = [s.zero(); NH];
@@ -169,8 +192,8 @@ impl<const NH: usize, const MH: usize, const NW: usize, const MW: usize> Kernel
         let (height, width) = (down.window.output, across.window.output);
         let line_stride = (width * sink.values.stride).wrapping_mul(down.window.dilation);
         let spread = sink.spread(across.window.dilation);
-        let Sink { values, bias, residual, clamp, .. } = spread;
-        let [low, high] = clamp.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
+        let Sink { values, bias, residual, activation, .. } = spread;
+        let ahead = across.lookahead(sink.values.stride);
         let bias = if bias.start.is_null() { None } else { Some(bias.start) };
         for tile in tiles.range.clone() {
             let ([image, y, x], row) = tiles.locate(tile);
@@ -194,17 +217,26 @@ impl<const NH: usize, const MH: usize, const NW: usize, const MW: usize> Kernel
                     }
                     let bias = if let Some(bias) = bias { s.load(bias.add(column)) } else { s.zero() };
                     for (i, &half) in half[..lines].iter().enumerate() {
-                        let offset = corner + i * line_stride;
-                        for (j, &sum) in backward::<S, NW, MW>(s, half).iter().enumerate() {
-                            if j < pixels {
-                                let (at, mut value) = (offset + j * values.stride + column, s.add(sum, bias));
+                        let at = |j: usize| corner + i * line_stride + j * values.stride + column;
+                        let mut sums = [backward::<S, NW, MW>(s, half)];
+                        for (j, sum) in sums[0].iter_mut().enumerate() {
+                            *sum = s.add(*sum, bias);
+                            if !residual.start.is_null() && j < pixels {
+                                *sum = s.add(*sum, s.load(residual.start.add(at(j))));
+                            }
+                        }
+                        if starts_line::<S>(vector) {
+                            for j in 0..MW {
+                                s.prefetch_far(values.start.wrapping_add(at(j) + ahead).cast());
                                 if !residual.start.is_null() {
-                                    value = s.add(value, s.load(residual.start.add(at)));
+                                    s.prefetch_far(residual.start.wrapping_add(at(j) + ahead).cast());
                                 }
-                                s.store(
-                                    values.start.add(at).cast_mut(),
-                                    s.min(s.splat(high), s.max(s.splat(low), value)),
-                                );
+                            }
+                        }
+                        activation.apply(s, &mut sums);
+                        for (j, &sum) in sums[0].iter().enumerate() {
+                            if j < pixels {
+                                s.store(values.start.add(at(j)).cast_mut(), sum);
                             }
                         }
                     }
