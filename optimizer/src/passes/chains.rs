@@ -12,6 +12,7 @@ const CONCAT_LIMIT: usize = 64;
 pub(super) fn rules() -> Vec<Rule> {
     vec![
         transposes(),
+        undone_transpose(),
         views(),
         casts(),
         slices(),
@@ -50,6 +51,32 @@ fn transposes() -> Rule {
         let (first, second) = (permutation_of(found.node(inner)?)?, permutation_of(found.root())?);
         let both: Lengths = second.iter().map(|&axis| first.get(axis).copied()).collect::<Option<_>>()?;
         if both.is_sorted() { found.replace_by(x) } else { found.replace(ops::Transpose::new(&both), [x]) }
+    })
+}
+
+/// Two transpositions that cancel, although a reshape between them merges axes.
+fn undone_transpose() -> Rule {
+    let x = any();
+    let inner = op(Transpose, [x]);
+    let merged = op(Reshape, [inner]);
+    Rule::new("undone-transpose", op(Transpose, [merged]), move |found| {
+        let (first, second) = (permutation_of(found.node(inner)?)?, permutation_of(found.root())?);
+        // The axes of `x` that make up each merged one.
+        let (mut axes, mut groups) = (first.iter().copied().zip(found.dims(inner)?), Vec::new());
+        for length in found.dims(merged)? {
+            let (mut group, mut product) = (Lengths::new(), Dim::ONE);
+            while !product.same_as(length) {
+                let (axis, dim) = axes.next()?;
+                group.extend((*dim != 1).then_some(axis));
+                product = product * dim;
+            }
+            groups.push(group);
+        }
+        if !axes.all(|(_, dim)| *dim == 1) || !second.iter().flat_map(|&axis| &groups[axis]).is_sorted() {
+            return None;
+        }
+        let value = reshaped(found, found[x], None)?;
+        found.replace_by(value)
     })
 }
 

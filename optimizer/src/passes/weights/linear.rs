@@ -83,15 +83,25 @@ impl Linear {
     pub(super) fn after(&mut self, affine: &Affine) -> Result<()> {
         let Op::Conv(conv) = &self.op else { bail!("{} is not a convolution", self.op.kind()) };
         let (depth, taps) = (self.weights.shape()[1], self.weights.shape()[2..].iter().product());
-        let runs_per_group = self.channels / conv.group * depth;
-        let of_run = |run: usize| affine.at(run / runs_per_group * depth + run % depth);
+        let (filters, of_channel) =
+            (self.channels / conv.group, (0..conv.group * depth).map(|at| affine.at(at)));
+        let of_channel: Vec<_> = of_channel.collect();
+        let of_runs =
+            || of_channel.chunks(depth).flat_map(|group| std::iter::repeat_n(group, filters)).flatten();
         if affine.shifts() {
             let bias = self.bias.get_or_insert_with(|| vec![0.0; self.channels]);
-            for (run, weights) in self.weights.to_f64s()?.chunks(taps).enumerate() {
-                bias[run / depth] += weights.iter().sum::<f64>() * of_run(run).1;
+            let (weights, mut of_runs) = (self.weights.to_f64s()?, of_runs());
+            for (bias, filter) in bias.iter_mut().zip(weights.chunks(depth * taps)) {
+                for (weights, (_, shift)) in filter.chunks(taps).zip(&mut of_runs) {
+                    *bias += weights.iter().sum::<f64>() * shift;
+                }
             }
         }
-        if affine.scales() { self.scale(taps, &|run| of_run(run).0) } else { Ok(()) }
+        if !affine.scales() {
+            return Ok(());
+        }
+        let scales: Vec<_> = of_runs().map(|&(scale, _)| scale).collect();
+        self.scale(taps, &|run| scales[run])
     }
 
     /// Multiplies each run of `length` weights by the factor for its position.
