@@ -17,6 +17,8 @@ pub struct Capabilities {
     pub epilogues: bool,
     /// Chains of elementwise operators as one node.
     pub elementwise_chains: bool,
+    /// Depthwise convolutions and their neighbours as one node.
+    pub conv_chains: bool,
     /// Products, convolutions, sums and poolings of bytes, and products with weights of a few bits.
     pub quantized_forms: bool,
     /// Among the quantized forms, products with weights in floats of 8 bits.

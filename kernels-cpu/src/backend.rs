@@ -56,6 +56,7 @@ impl Backend for CpuBackend {
         let mut capabilities = Capabilities::default();
         (capabilities.channels_last, capabilities.epilogues, capabilities.elementwise_chains) =
             (true, true, true);
+        capabilities.conv_chains = true;
         capabilities.quantized_forms = true;
         capabilities
     }

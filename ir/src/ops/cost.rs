@@ -29,6 +29,7 @@ impl Op {
             Self::Conv(_) | Self::ChannelsLastConv(_) | Self::ConvInteger(_) | Self::IntegerConv(_) => {
                 (result, filter(1))
             }
+            Self::ConvChain(chain) => return chain.multiply_adds(operands).unwrap_or(0),
             Self::QLinearConv(_) => (result, filter(3)),
             Self::ConvTranspose(_) | Self::ChannelsLastConvTranspose(_) => (shape(0), filter(1)),
             // For each element of the result, one for the score and one for the value of each key.

@@ -47,7 +47,7 @@ operators! {
     LayerNormalization RMSNormalization BatchNormalization InstanceNormalization GroupNormalization
 
     // Lowered forms.
-    Product ChannelsLastConv ChannelsLastConvTranspose ChannelsLastPool Chain
+    Product ChannelsLastConv ChannelsLastConvTranspose ChannelsLastPool Chain ConvChain
     IntegerProduct IntegerConv BlockwiseProduct QuantizedAdd QuantizedPool
 
     // Attention and recurrence.

@@ -112,7 +112,7 @@ impl Compute for Convolve {
     }
 
     fn absorbs(&self, input: usize) -> bool {
-        self.packed.as_ref().is_some_and(|packed| input == 1 || (input == 2 && packed.has_bias()))
+        self.packed.as_ref().is_some_and(|packed| packed.absorbs(input))
     }
 
     fn weight_bytes(&self) -> usize {

@@ -103,6 +103,16 @@ impl Packed {
         Ok(Some(Self { algorithm, shape: shape.into() }))
     }
 
+    /// The number of filters of a forward convolution.
+    pub(super) fn filters(&self) -> usize {
+        self.shape[0]
+    }
+
+    /// The weights in one of them.
+    pub(super) fn depth(&self) -> usize {
+        self.shape[1..].iter().product()
+    }
+
     pub(super) fn kernel(&self) -> &[usize] {
         &self.shape[2..]
     }
@@ -110,6 +120,11 @@ impl Packed {
     /// Whether the bias was packed with the weights.
     pub(super) fn has_bias(&self) -> bool {
         matches!(self.algorithm, Algorithm::Depthwise(_))
+    }
+
+    /// Whether an operand of the convolution is no longer needed.
+    pub(super) fn absorbs(&self, input: usize) -> bool {
+        input == 1 || (input == 2 && self.has_bias())
     }
 
     pub(super) fn run(&self, cpu: &Cpu, operands: Operands<'_>) {

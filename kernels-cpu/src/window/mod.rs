@@ -1,5 +1,7 @@
 //! Convolution and pooling.
 
+mod bands;
+mod chain;
 mod convolution;
 mod filters;
 mod plain;
@@ -27,6 +29,7 @@ pub(crate) fn register(table: &mut Table) {
     table.compiled(|op: &ops::ChannelsLastConvTranspose, node, cpu| {
         Convolve::compile(Direction::Transposed(op.conv.clone()), Some(&op.epilogue), node, cpu)
     });
+    table.compiled(|op: &ops::ConvChain, node, cpu| Ok(Box::new(chain::ConvChain::new(op, node, cpu)?)));
     table.direct::<ops::ChannelsLastPool>().only_if(has_few_axes);
     table.direct::<ops::MaxPool>();
     table.direct::<ops::AveragePool>();

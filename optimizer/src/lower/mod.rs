@@ -2,6 +2,7 @@
 
 pub(crate) mod chains;
 pub(crate) mod channels_last;
+pub(crate) mod conv_chains;
 pub(crate) mod epilogues;
 pub(crate) mod products;
 pub(crate) mod quantized;

@@ -91,6 +91,7 @@ passes! {
     "products", All, Epilogues, rules(lower::products::rules);
     "epilogues", All, Epilogues, rules(lower::epilogues::rules);
     "elementwise-chains", All, Epilogues, rules(lower::chains::rules);
+    "conv-chains", All, Finish, rules(lower::conv_chains::rules);
 }
 
 /// Fills in the totals of a report that sum up the rules of a pass.

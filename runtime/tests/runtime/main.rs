@@ -1,5 +1,6 @@
 //! Tests of whole sessions. Those of single operators are text files: see [`cases`].
 
+mod bands;
 mod builder;
 mod cases;
 mod custom;

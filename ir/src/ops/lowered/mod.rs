@@ -4,9 +4,11 @@
 //! epilogue: a [`Formula`] in which each step takes [`Argument::Running`]. Such an input holds one value, a value for
 //! each position of the result's last axis, or one for each element of the result.
 
+mod conv_chain;
 mod formula;
 mod quantized;
 
+pub use conv_chain::{ConvChain, Link, Links};
 pub use formula::{Argument, Formula, Function, Step};
 pub use quantized::*;
 
