@@ -145,6 +145,8 @@ pub(crate) use log;
 pub struct RunOptions {
     pub(crate) timeout: Option<Duration>,
     pub(crate) cancel: Option<CancelToken>,
+    pub(crate) cancel_when: Option<fn() -> bool>,
+    pub(crate) unshared_outputs: bool,
     pub(crate) profile: bool,
     pub(crate) outputs: Option<Vec<String>>,
     pub(crate) stream: Option<usize>,
@@ -190,6 +192,18 @@ impl RunOptions {
     /// Fails the run once the token is cancelled. It is checked between operators and loop trips.
     pub fn cancel_token(self, token: &CancelToken) -> Self {
         Self { cancel: Some(token.clone()), ..self }
+    }
+
+    /// Fails the run once `is_cancelled` returns true. Any of the run's threads may call it, between operators and loop
+    /// trips, which lets an interpreter look for signals.
+    pub fn cancel_when(self, is_cancelled: fn() -> bool) -> Self {
+        Self { cancel_when: Some(is_cancelled), ..self }
+    }
+
+    /// Whether an output tensor that would share its elements with a constant or another output is copied, as a
+    /// language that writes to arrays in place needs.
+    pub fn unshared_outputs(self, unshared_outputs: bool) -> Self {
+        Self { unshared_outputs, ..self }
     }
 
     /// Whether to time each operator. See [`Outputs::profile`](crate::Outputs::profile).

@@ -5,6 +5,7 @@ mod offload;
 mod rows;
 mod shapes;
 mod slots;
+mod unshare;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -48,7 +49,8 @@ impl Context<'_> {
         if let Some(limit) = self.options.timeout {
             ensure!(self.started.elapsed() <= limit, TimedOut, "the run timed out after {limit:?}");
         }
-        let cancelled = self.options.cancel.as_ref().is_some_and(|token| token.is_cancelled());
+        let cancelled = self.options.cancel.as_ref().is_some_and(|token| token.is_cancelled())
+            || self.options.cancel_when.is_some_and(|is_cancelled| is_cancelled());
         ensure!(!cancelled, Cancelled, "the run was cancelled");
         Ok(())
     }

@@ -75,7 +75,11 @@ impl Slots {
         spares.for_each(|spare| drop(spare.take_if(|tensor| unwanted(tensor))));
     }
 
+    pub(super) fn spares(&self) -> impl DoubleEndedIterator<Item = &Tensor> {
+        self.slots.iter().flat_map(|slot| &slot.spares).flatten()
+    }
+
     pub(super) fn bytes(&self) -> usize {
-        self.slots.iter().flat_map(|slot| &slot.spares).flatten().map(Tensor::capacity_bytes).sum()
+        self.spares().map(Tensor::capacity_bytes).sum()
     }
 }

@@ -134,6 +134,27 @@ impl Module {
         Ok(inputs.map(|input| input.map(|value| self.handle(value))).collect())
     }
 
+    /// The last [arguments](Self::arguments) of an instruction, which the last parameters of its modules receive.
+    pub fn captures(&self, instruction: Instruction) -> Result<Vec<Instruction>> {
+        let captures = |node: NodeRef<'_>| {
+            node.inputs[node.operands().len()..].iter().flatten().map(|&value| self.handle(value)).collect()
+        };
+        Ok(self.node(instruction)?.map(captures).unwrap_or_default())
+    }
+
+    /// Copies of the modules that an instruction runs, such as the branches of an `If`.
+    pub fn modules(&self, instruction: Instruction) -> Result<Vec<Module>> {
+        let regions = self.node(instruction)?.into_iter().flat_map(|node| &node.get().regions);
+        Ok(regions.map(|region| Model::new(region.clone()).into()).collect())
+    }
+
+    /// The name that an instruction had in a model file, as a node or as a value.
+    pub fn source_name(&self, instruction: Instruction) -> Result<Option<&str>> {
+        let (node, value) = (self.node(instruction)?, self.value(instruction)?);
+        let name = node.map_or_else(|| self.graph().value_name(value), |node| Some(&node.get().origin.name));
+        Ok(name.filter(|name| !name.is_empty()))
+    }
+
     /// All the results of the operation that an instruction is one of.
     pub fn results(&self, instruction: Instruction) -> Result<Vec<Instruction>> {
         let all = |node: NodeRef<'_>| node.outputs.iter().map(|&value| self.handle(value)).collect();

@@ -79,7 +79,10 @@ impl Executable {
         let has_loans = !request.buffers.is_empty();
         request.buffers.drain(..).for_each(|(output, buffer)| workspace.offer(&self.plan, output, buffer));
         let needed = request.outputs.as_ref().map(|outputs| self.plan.needed_by(outputs));
-        let outputs = workspace.run(&self.plan, inputs, needed.as_deref(), context)?;
+        let mut outputs = workspace.run(&self.plan, inputs, needed.as_deref(), context)?;
+        if context.options.unshared_outputs {
+            workspace.unshare(&mut outputs)?;
+        }
         if !context.session.arena {
             workspace.release(|_| true);
         } else if has_loans {

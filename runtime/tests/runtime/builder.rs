@@ -155,6 +155,8 @@ fn modules_are_branches_and_bodies() {
     let y = main.add_instruction_with_modules("Loop", [Some(trips), None, Some(x)], &[&body], &[x]).unwrap();
     main.add_return("y", y).unwrap();
     assert_eq!(run(&main, &[("x", Tensor::vector([-1f32, 2.]))]), [-1., 8.]);
+    assert_eq!(main.captures(y).unwrap(), [x]);
+    assert_eq!(main.modules(y).unwrap()[0].instructions().len(), body.instructions().len());
 }
 
 #[test]

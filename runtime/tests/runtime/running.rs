@@ -185,3 +185,26 @@ fn a_target_is_available_or_says_why_not() {
         Session::new(Model::new(Graph::parse(FORK).unwrap()), &Options::new().target(Target::Cuda(99)));
     assert!(absent.unwrap_err().to_string().contains("cuda:99"));
 }
+
+#[test]
+fn unshared_outputs_are_copied_only_if_something_else_reads_them() {
+    let text = "graph(%x: f32[n]) { %y = Neg(%x)  return %y, %y as again, f32[2]{1, 2} as constant }";
+    let session = session(text, Options::new());
+    let addresses = |options: RunOptions| {
+        let outputs = session.run_with(x(), &options).unwrap();
+        assert_eq!(elements(&outputs, "again"), [-1., 2., -3., 4.]);
+        ["y", "again", "constant"].map(|name| elements(&outputs, name).as_ptr())
+    };
+    let (shared, unshared) =
+        (addresses(RunOptions::new()), addresses(RunOptions::new().unshared_outputs(true)));
+    assert_eq!([shared[1], unshared[0]], [shared[0]; 2]);
+    assert!(unshared[1] != shared[1] && unshared[2] != shared[2]);
+}
+
+#[test]
+fn a_function_can_cancel_a_run() {
+    let session = session(FORK, Options::new());
+    let run = |is_cancelled| session.run_with(x(), &RunOptions::new().cancel_when(is_cancelled));
+    assert_eq!(run(|| true).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert!(run(|| false).is_ok());
+}
