@@ -94,6 +94,11 @@ impl Gpu {
         self.0.pool.release();
     }
 
+    /// Waits for the driver's default stream, whose handle is null.
+    pub fn finish_default_stream(&self) -> Result<()> {
+        Stream::borrowed(&self.0.pool.driver, Handle(0)).finish()
+    }
+
     /// The same elements on this device, which are copied only if they are elsewhere.
     pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
         if self.holds(tensor) {

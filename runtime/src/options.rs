@@ -150,6 +150,7 @@ pub struct RunOptions {
     pub(crate) profile: bool,
     pub(crate) outputs: Option<Vec<String>>,
     pub(crate) stream: Option<usize>,
+    pub(crate) offload_copy: Option<bool>,
     pub(crate) output_buffers: Vec<(String, Tensor)>,
 }
 
@@ -176,6 +177,11 @@ impl RunOptions {
         Self { stream: Some(stream), ..self }
     }
 
+    /// Takes the place of [`Options::offload_copy`] for this run.
+    pub fn offload_copy(self, offload_copy: bool) -> Self {
+        Self { offload_copy: Some(offload_copy), ..self }
+    }
+
     /// Writes an output to a tensor on the session's GPU, which must have exactly its type and shape.
     ///
     /// The run's output of that name is then a new tensor over the same memory.
@@ -200,7 +206,7 @@ impl RunOptions {
         Self { cancel_when: Some(is_cancelled), ..self }
     }
 
-    /// Whether an output tensor that would share its elements with a constant or another output is copied, as a
+    /// Whether an output tensor on the host that would share its elements with a constant or another output is copied, as a
     /// language that writes to arrays in place needs.
     pub fn unshared_outputs(self, unshared_outputs: bool) -> Self {
         Self { unshared_outputs, ..self }

@@ -63,6 +63,10 @@ impl Accelerator for OnGpu {
         self.0.stream().0
     }
 
+    fn finish_default_stream(&self) -> Result<()> {
+        self.0.finish_default_stream()
+    }
+
     fn weight_bytes(&self) -> usize {
         self.0.weight_bytes()
     }

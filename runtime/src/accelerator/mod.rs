@@ -20,6 +20,7 @@ pub(crate) trait Accelerator: Backend {
     /// Makes the parts so far ready to run.
     fn compile_kernels(&self) -> Result<()>;
     fn stream(&self) -> usize;
+    fn finish_default_stream(&self) -> Result<()>;
     fn weight_bytes(&self) -> usize;
     fn total_bytes(&self) -> u64;
     fn release_buffers(&self);

@@ -26,7 +26,7 @@ impl Workspace {
                     |other: &Value| matches!(other, Value::Tensor(other) if overlaps(&span, other));
                 self.has_buffer_at(&span) && !earlier.iter().any(is_shared)
             };
-            if !tensor.is_exclusive() && !span(tensor).is_some_and(is_private) {
+            if tensor.device().is_none() && !tensor.is_exclusive() && !span(tensor).is_some_and(is_private) {
                 *tensor = tensor.copied()?;
             }
         }

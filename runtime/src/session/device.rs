@@ -43,6 +43,20 @@ impl Session {
         unsafe { self.gpu("a tensor on a device")?.wrap(dtype, shape, address, Arc::new(owner)) }
     }
 
+    /// Copies any tensor into one on this session's GPU of the same type and shape, and returns the latter anew.
+    pub fn overwrite(&self, to: &Tensor, from: &Tensor) -> Result<Tensor> {
+        self.gpu("overwriting a tensor")?.overwrite(to, from, None)
+    }
+
+    /// Waits for the default stream of this session's GPU, on which other libraries work unless they are told otherwise.
+    pub fn finish_default_stream(&self) -> Result<()> {
+        self.gpu("waiting for a stream")?.finish_default_stream()
+    }
+
+    pub(super) fn copies_to_host(&self, options: &RunOptions) -> bool {
+        options.offload_copy.unwrap_or(self.shared.engine.options.offload_copy)
+    }
+
     /// The nodes that run on the CPU although the target is a GPU, each as its operator and name.
     pub fn cpu_nodes(&self) -> Vec<String> {
         self.shared.engine.cpu_nodes(&self.entry().variants.usual.plan)
@@ -80,7 +94,7 @@ impl Session {
                 value.as_tensor().and_then(|tensor| gpu.overwrite(buffer, tensor, options.stream))
             }
             (None, Value::Tensor(tensor))
-                if engine.options.offload_copy || tensor.dtype() == DType::String =>
+                if self.copies_to_host(options) || tensor.dtype() == DType::String =>
             {
                 tensor.to_host()
             }

@@ -153,7 +153,7 @@ impl Session {
         let asked = request.outputs.clone().filter(|_| engine.gpu.is_some());
         let is_returned = |output| asked.as_ref().is_none_or(|asked| asked[..returned].contains(&output));
         let stays_on_device =
-            |output| !engine.options.offload_copy || buffered.contains(&output) || !is_returned(output);
+            |output| !self.copies_to_host(options) || buffered.contains(&output) || !is_returned(output);
         let context = Context {
             stays_on_device: &stays_on_device,
             session: &engine.options,
