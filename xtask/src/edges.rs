@@ -19,7 +19,7 @@ const EDGES: &[(&str, &str)] = &[
     ("sardonyx", "onnx-proto ir optimizer kernels-cpu kernels-gpu? kernels-cuda? kernels-rocm? tf-import?"),
     ("cli", "sardonyx"),
     ("capi", "sardonyx"),
-    ("python", "sardonyx"),
+    ("python", "sardonyx cli"),
     ("xtask", ""),
 ];
 

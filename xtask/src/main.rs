@@ -6,6 +6,7 @@ mod emulate;
 mod fuzz;
 mod lint;
 mod models;
+mod package;
 mod python;
 mod workspace;
 
@@ -19,6 +20,7 @@ use crate::browser::Browser;
 use crate::emulate::Emulation;
 use crate::fuzz::Fuzz;
 use crate::models::{Check, Generate, Models, Quantization, Race, Selection};
+use crate::package::Package;
 use crate::python::Environment;
 
 /// The developer workflows of Sardonyx. Each sets up what it needs.
@@ -51,6 +53,8 @@ enum Task {
     Quantization(Quantization),
     /// Open the HTML pages of `inspect` and `profile` in headless Chromium
     Browser(Browser),
+    /// Build and check the Python package
+    Python(Package),
     /// Run a generating test for long
     #[command(subcommand)]
     Fuzz(Fuzz),
@@ -81,11 +85,12 @@ impl Task {
             Self::Slim(models) => models.slim(sh),
             Self::Quantization(parts) => parts.run(sh),
             Self::Browser(browser) => browser.run(sh),
+            Self::Python(package) => package.run(sh),
             Self::Fuzz(fuzz) => fuzz.run(sh),
             Self::Generate(generate) => generate.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
             Self::Emulate(emulation) => emulation.run(sh),
-            Self::Full => all_of(FULL.map(|line| (line, Self::from_line(line).run(sh)))),
+            Self::Full => all_of(FULL.iter().map(|&line| (line, Self::from_line(line).run(sh)))),
         }
     }
 
@@ -94,7 +99,7 @@ impl Task {
     }
 }
 
-const FULL: [&str; 15] = [
+const FULL: &[&str] = &[
     "test",
     "lint",
     "conformance",
@@ -105,6 +110,7 @@ const FULL: [&str; 15] = [
     "check -- --opt-level none",
     "slim",
     "browser",
+    "python",
     "fuzz graphs",
     "emulate neon --all",
     "emulate avx512",

@@ -22,6 +22,12 @@ pub(crate) enum Environment {
     Export,
     /// For driving Chromium.
     Browser,
+    /// For building the wheel.
+    Maturin,
+    /// For the Python package's light tests.
+    Tests,
+    /// For all its tests: several gigabytes.
+    HeavyTests,
     /// The engines that we race.
     Peers,
     /// For building small models and running them in ONNX Runtime.
@@ -35,11 +41,13 @@ pub(crate) enum Environment {
 impl Environment {
     /// A command that runs one of `xtask/python`, in `SARDONYX_PYTHON` if that is set.
     pub(crate) fn script<'a>(self, sh: &'a Shell, name: &str) -> Result<Cmd<'a>> {
-        let python = match sh.var_os("SARDONYX_PYTHON") {
-            Some(python) => python.into(),
-            None => self.interpreter(sh)?,
-        };
+        let python = self.chosen(sh)?;
         Ok(cmd!(sh, "{python} xtask/python/{name}.py"))
+    }
+
+    /// `SARDONYX_PYTHON` if that is set, and otherwise the [interpreter](Self::interpreter).
+    pub(crate) fn chosen(self, sh: &Shell) -> Result<PathBuf> {
+        sh.var_os("SARDONYX_PYTHON").map_or_else(|| self.interpreter(sh), |python| Ok(python.into()))
     }
 
     /// The interpreter of a virtual environment that has exactly the pinned versions.
@@ -65,6 +73,9 @@ impl Environment {
             Self::Download => &[DOWNLOADING],
             Self::Export => &[DOWNLOADING, "onnx onnxscript torch timm transformers"],
             Self::Browser => &["numpy onnx playwright"],
+            Self::Maturin => &["maturin"],
+            Self::Tests => &["numpy onnx pytest"],
+            Self::HeavyTests => &["numpy onnx pytest onnxruntime torch ray[data]"],
             Self::Peers => &["numpy onnxruntime openvino"],
             Self::Parity => &["numpy onnx onnxruntime"],
             Self::Slim => &["numpy onnx onnxruntime onnxslim"],
