@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
 from ._context import Context
 from ._custom import Operator
 from ._operation import Operation, Result, Value
-from ._types import DimensionLike, Port, as_array, dtype_name
+from ._types import DimensionLike, Port, as_array, converted, dtype_name
 from .errors import InvalidatedError, OptionsError
 
 # Held while an object is looked for and made, so that two threads get the same one.
@@ -133,7 +132,7 @@ class Module:
     def add_literal(self, data: Any, dtype: DTypeLike | None = None) -> Operation:
         """Adds a copy of an array. Python's floats become `f32` and its integers `i64`, as ONNX prefers."""
         if dtype is not None:
-            data = as_array(np.asarray(data).tolist(), dtype_name(dtype))
+            data = converted(as_array(data, dtype_name(dtype)), dtype_name(dtype))
         elif not hasattr(data, "dtype") and as_array(data, None).dtype.kind == "f":
             data = as_array(data, "f32")
         return self._operation(self._editable().add_literal(data))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
@@ -231,7 +230,7 @@ class Session:
             times.append(time.perf_counter() - start)
         times.sort()
         percentiles = (times[math.ceil(len(times) * percent / 100) - 1] for percent in (50, 95, 99))
-        return Latency(len(times), statistics.fmean(times), times[0], times[-1], *percentiles)
+        return Latency(len(times), sum(times) / len(times), times[0], times[-1], *percentiles)
 
     def memory_info(self) -> MemoryInfo:
         """The memory that all the entry points hold, and the host's."""

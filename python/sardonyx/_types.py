@@ -94,16 +94,20 @@ def as_array(data: Any, dtype: str | None) -> Array:
         array = np.asarray(data, object if dtype == "string" else None)
     except ValueError as cause:
         raise InputError(f"the {type(data).__name__} is not an array: {cause}") from cause
-    if dtype in (None, "string") or hasattr(data, "__array__"):
+    return array if dtype is None or hasattr(data, "__array__") else converted(array, dtype)
+
+
+def converted(array: Array, dtype: str) -> Array:
+    """The same values as another type. Floats may round, but an integer may not change."""
+    if dtype == "string" or array.dtype == numpy_dtype(dtype):
         return array
-    assert dtype is not None
-    if array.dtype.kind not in ("biufc" if dtype.startswith("c") else "biuf"):
-        raise InputError(f"the {type(data).__name__} does not hold numbers of type {dtype}")
+    if array.dtype.kind not in ("biufVc" if dtype.startswith("c") else "biufV"):
+        raise InputError(f"expected numbers of type {dtype}, not NumPy's {array.dtype}")
     with np.errstate(invalid="ignore"):
-        converted = array.astype(numpy_dtype(dtype))
-    if dtype.startswith(("i", "u", "bool")) and (changed := array[converted != array]).size:
+        result = array.astype(numpy_dtype(dtype))
+    if dtype.startswith(("i", "u", "bool")) and (changed := array[result != array]).size:
         raise InputError(f"{changed[0]} is not a value of type {dtype}")
-    return converted
+    return result
 
 
 def is_usable_in_place(data: Any) -> bool:

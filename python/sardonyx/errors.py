@@ -41,7 +41,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class DeviceError(Error, RuntimeError):
-    """A GPU, its driver or its compiler failed."""
+    """A GPU, its driver or its compiler is missing or failed."""
 
 
 class CancelledError(Error):

@@ -17,7 +17,7 @@ import ray
 from ._options import SessionOptions
 from ._program import Model
 from ._session import Session
-from ._types import Array, Port, as_array
+from ._types import Array, Port, as_array, converted
 from .errors import InputError
 
 
@@ -74,8 +74,9 @@ def _cpu_share() -> int | None:
 
 def _dense(column: Array, port: Port) -> Array:
     """A column as the input's type and rank. Parquet's lists arrive as an array of flat arrays."""
-    if port.dtype != "string" and column.dtype != port.numpy_dtype:
-        column = as_array(column.tolist(), port.dtype)
+    column = (
+        as_array(column.tolist(), port.dtype) if column.dtype == object else converted(column, port.dtype)
+    )
     row = [length for length in (port.shape or ())[1:] if isinstance(length, int)]
     is_fixed = port.shape is not None and len(row) == len(port.shape) - 1
     if is_fixed and column.ndim <= 2 and column.size == len(column) * np.prod(row):

@@ -72,7 +72,7 @@ def test_failures_are_typed(session, model, image, tmp_path):
         (sardonyx.UnsupportedError, "Unknown", lambda: sardonyx.Session(unknown)),
         (sardonyx.OptionsError, "threads cannot be -1", lambda: sardonyx.Session(model, threads=-1)),
         (sardonyx.OptionsError, "fastest", lambda: sardonyx.Session(model, level="fastest")),
-        (sardonyx.Error, "cuda:99", lambda: sardonyx.Session(model, device="cuda:99")),
+        (sardonyx.DeviceError, "NVIDIA|99", lambda: sardonyx.Session(model, device="cuda:99")),
         (sardonyx.OptionsError, "GPU", lambda: session.run([image], stream=1)),
         (sardonyx.OptionsError, "timeout -1", lambda: session.run([image], timeout=-1)),
         (TypeError, "thread.*threads", lambda: sardonyx.Session(model, thread=1)),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 from .._native import VERSION
@@ -22,8 +23,12 @@ def get_all_providers() -> list[str]:
 
 def get_available_providers() -> list[str]:
     """The providers that work on this machine, the best first."""
-    families = {device.name.split(":")[0] for device in devices()}
-    return [provider for provider, family in _FAMILIES.items() if family in families]
+    return [provider for provider, family in _FAMILIES.items() if family in _working_families()]
+
+
+@cache
+def _working_families() -> set[str]:
+    return {device.name.split(":")[0] for device in devices()}
 
 
 def get_device() -> str:
