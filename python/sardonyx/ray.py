@@ -17,7 +17,7 @@ import ray
 from ._options import SessionOptions
 from ._program import Model
 from ._session import Session
-from ._types import Array, Port, as_array, converted
+from ._types import Array, Port, converted
 from .errors import InputError
 
 
@@ -72,11 +72,20 @@ def _cpu_share() -> int | None:
     return max(1, int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1)))
 
 
+def _stacked(column: Any) -> Array:
+    """Parquet's lists arrive as arrays of arrays, to any depth."""
+    array = np.asarray(column)
+    if array.dtype != object or not array.size or not isinstance(array.flat[0], np.ndarray | list):
+        return array
+    rows = [_stacked(row) for row in array]
+    if len(shapes := {row.shape for row in rows}) > 1:
+        raise InputError(f"a column's lists have the shapes {sorted(shapes)}; pad them to one")
+    return np.stack(rows)
+
+
 def _dense(column: Array, port: Port) -> Array:
-    """A column as the input's type and rank. Parquet's lists arrive as an array of flat arrays."""
-    column = (
-        as_array(column.tolist(), port.dtype) if column.dtype == object else converted(column, port.dtype)
-    )
+    """A column as the input's type, with flat rows in the input's shape."""
+    column = converted(_stacked(column), port.dtype)
     row = [length for length in (port.shape or ())[1:] if isinstance(length, int)]
     is_fixed = port.shape is not None and len(row) == len(port.shape) - 1
     if is_fixed and column.ndim <= 2 and column.size == len(column) * np.prod(row):
