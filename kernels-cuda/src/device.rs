@@ -10,10 +10,11 @@ use sardonyx_kernels_gpu::ir::{DeviceId, ErrorKind, Result, ensure};
 use sardonyx_kernels_gpu::vendor::{
     c_string, exhausted, from_milliseconds, text_in, with_parameter, written,
 };
-use sardonyx_kernels_gpu::{Address, Device, DeviceInfo, Direction, Handle, MatrixCores};
+use sardonyx_kernels_gpu::{Address, Device, DeviceInfo, Direction, Handle, MatrixCores, Problem, Routine};
 
 use crate::context::Context;
 use crate::driver::{self, Driver, call, check};
+use crate::libraries::Libraries;
 use crate::nvrtc::{Nvrtc, PRELUDE};
 
 /// The first with `dp4a`.
@@ -25,6 +26,7 @@ pub(crate) struct Cuda {
     info: DeviceInfo,
     context: Arc<Context>,
     nvrtc: Nvrtc,
+    libraries: Libraries,
 }
 
 impl Cuda {
@@ -56,7 +58,8 @@ impl Cuda {
                 memory_bytes: written(|bytes| call!(cuDeviceTotalMem_v2(bytes, device)))? as u64,
                 matrix_cores: (capability >= 80).then_some(MatrixCores::Mma),
             };
-            Ok(Self { info, context: Arc::new(Context::new(device)), nvrtc })
+            let context = Arc::new(Context::new(device));
+            Ok(Self { info, libraries: Libraries::new(context.clone()), context, nvrtc })
         }
     }
 }
@@ -235,5 +238,13 @@ impl Device for Cuda {
 
     fn while_current(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         self.context.enter(work)
+    }
+
+    fn libraries(&self, is_convolution: bool) -> Vec<&'static str> {
+        Vec::from_iter(self.libraries.name(is_convolution))
+    }
+
+    fn routine(&self, _library: &str, problem: &Problem) -> Result<Option<Box<dyn Routine>>> {
+        self.libraries.routine(problem)
     }
 }

@@ -21,6 +21,7 @@ macro_rules! functions {
         pub(crate) use api::*;
     };
 }
+pub(crate) use functions;
 
 functions!(driver:
     cuCtxGetCurrent, cuCtxPopCurrent_v2, cuCtxPushCurrent_v2, cuDeviceGet, cuDeviceGetAttribute, cuDeviceGetCount,

@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod driver;
 mod installation;
+mod libraries;
 mod nvrtc;
 
 use std::sync::Arc;

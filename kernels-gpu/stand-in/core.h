@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -90,6 +91,7 @@ Status copy(int device, void* to, const void* from, size_t bytes, Direction dire
 Status fill(int device, void* to, unsigned char byte, size_t bytes, Handle stream);
 Status launch(int device, Handle function, Index grid, Index block, unsigned shared_bytes, Handle stream,
               void** parameters, void** extra);
+Status compute(int device, Handle stream, std::function<void()> work);
 Status create_event(int device, Handle* event, unsigned flags);
 Status destroy_event(int device, Handle event);
 Status record(int device, Handle event, Handle stream);

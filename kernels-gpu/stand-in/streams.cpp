@@ -128,11 +128,12 @@ Status load_module(int device, Handle* handle, const void* image) {
 
 Status find_function(int device, Handle* function, Handle module, const char* name) {
     *function = (char*)module + FUNCTION;
-    return strcmp(modules.at(device, module).kernel->name, name) ? NOT_FOUND : SUCCESS;
+    const Kernel* kernel = modules.at(device, module).kernel;
+    return kernel && strcmp(kernel->name, name) ? NOT_FOUND : SUCCESS;
 }
 
 Status unload_module(int device, Handle module) {
-    dlclose(modules.at(module).library);
+    if (void* library = modules.at(module).library) dlclose(library);
     return modules.remove(device, module);
 }
 
@@ -174,7 +175,8 @@ Status fill(int device, void* to, unsigned char byte, size_t bytes, Handle strea
 Status launch(int device, Handle function, Index grid, Index block, unsigned shared_bytes, Handle stream,
               void** parameters, void** extra) {
     Handle module = (char*)function - FUNCTION;
-    const Kernel& kernel = *modules.at(device, module).kernel;
+    if (!modules.at(device, module).kernel) fail("a real compiler's code cannot be launched");
+    const Kernel& kernel = *modules.at(module).kernel;
     std::string name = std::string("the kernel ") + kernel.name;
     if (block.x != kernel.threads || block.x > 1024 || block.x % kernel.wave || block.y != 1 || block.z != 1 || shared_bytes)
         return refuse(INVALID_VALUE, name + " cannot have blocks of " + std::to_string(block.x) + " threads");
@@ -197,6 +199,8 @@ Status launch(int device, Handle function, Index grid, Index block, unsigned sha
             if (is_overrun(word)) fail(name + " wrote just outside an allocation");
     });
 }
+
+Status compute(int device, Handle stream, std::function<void()> work) { return enqueue(stream_at(device, stream), work); }
 
 Status create_event(int device, Handle* event, unsigned flags) {
     constexpr unsigned DISABLE_TIMING = 2;

@@ -74,6 +74,26 @@ void on_signal(int signal) {
     fail_in_kernel(signal == SIGFPE ? "an integer division by zero or overflow" : "an access outside all live allocations");
 }
 
+// Catches a kernel's signals while it lives, on a stack that has room to word the message.
+struct Traps {
+    static constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE};
+    struct sigaction their_actions[3];
+    stack_t their_stack;
+
+    Traps() {
+        static char room[STACK_BYTES];
+        stack_t stack = {room, 0, sizeof room};
+        sigaltstack(&stack, &their_stack);
+        struct sigaction action = {};
+        action.sa_handler = on_signal, action.sa_flags = SA_ONSTACK;
+        for (int index = 0; index < 3; index++) sigaction(SIGNALS[index], &action, &their_actions[index]);
+    }
+    ~Traps() {
+        for (int index = 0; index < 3; index++) sigaction(SIGNALS[index], &their_actions[index], nullptr);
+        sigaltstack(&their_stack, nullptr);
+    }
+};
+
 void run_threads();
 
 void* new_fiber() {
@@ -149,10 +169,7 @@ void run_grid(const Module& launched, Index grid, const void* launch_arguments) 
     std::iota(order, order + kernel->threads, 0);
     std::shuffle(order, order + kernel->threads, dice);
 
-    const int signals[] = {SIGSEGV, SIGBUS, SIGFPE};
-    struct sigaction ours = {}, theirs[3];
-    ours.sa_handler = on_signal, ours.sa_flags = SA_ONSTACK;
-    for (int index = 0; index < 3; index++) sigaction(signals[index], &ours, &theirs[index]);
+    Traps traps;
 
     // A step that shares no factor with the count visits every block once.
     uint64_t blocks = uint64_t(grid.x) * grid.y * grid.z, block = dice() % blocks, step = dice() % blocks;
@@ -163,7 +180,6 @@ void run_grid(const Module& launched, Index grid, const void* launch_arguments) 
         started = ended = fibers = 0;
         stand_in_switch(&caller, new_fiber());
     }
-    for (int index = 0; index < 3; index++) sigaction(signals[index], &theirs[index], nullptr);
 }
 
 }  // namespace stand_in

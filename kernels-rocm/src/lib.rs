@@ -31,3 +31,13 @@ pub fn open(index: usize) -> Result<Arc<dyn Device>> {
     })?;
     Ok(Arc::new(device::Rocm::open(id)?))
 }
+
+#[cfg(all(test, feature = "hip-sys"))]
+mod tests {
+    #[test]
+    fn the_linked_runtime_answers() {
+        let beyond = super::count().unwrap();
+        let error = super::open(beyond).map(drop).unwrap_err();
+        assert!(error.message().starts_with(&format!("there is no rocm:{beyond}")), "{error}");
+    }
+}
