@@ -1,13 +1,13 @@
 """The zoo's models that PyTorch exports. Each recipe writes `path` and returns its cases' inputs."""
 
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from common import Array, Arrays
+from exporter import export
 from reference import expected_outputs
 from samples import bert_inputs, photos, tokens, voice
 
@@ -15,38 +15,6 @@ SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM_LAYERS = 30
 SMOLLM_CACHE = [f"{layer}.{part}" for layer in range(SMOLLM_LAYERS) for part in ("key", "value")]
 BATCHED_IMAGE = {"image": {0: "batch"}}
-
-
-def export(
-    net: Any,
-    forward: Callable[..., Any],
-    inputs: Arrays,
-    outputs: list[str],
-    dynamic: dict[str, dict[int, str]],
-    path: Path,
-    dynamo: bool = False,
-) -> None:
-    """Exports `forward(*inputs)`, which calls `net`, with PyTorch's TorchScript or dynamo exporter."""
-    import torch
-
-    class Wrapper(torch.nn.Module):  # type: ignore[misc]
-        def __init__(self) -> None:
-            super().__init__()
-            self.module = net
-
-        def forward(self, *args: Any) -> Any:
-            return forward(*args)
-
-    options: dict[str, Any] = {"input_names": list(inputs), "output_names": outputs, "dynamo": dynamo}
-    if dynamo:
-        axes = tuple(dict.fromkeys(dynamic.get(name, {}), torch.export.Dim.DYNAMIC) for name in inputs)
-        options |= {"dynamic_shapes": (axes,), "opset_version": 20, "external_data": True, "verbose": False}
-    else:
-        options |= {"dynamic_axes": dynamic, "opset_version": 17}
-    with torch.no_grad():
-        torch.onnx.export(
-            Wrapper().eval(), tuple(map(torch.from_numpy, inputs.values())), str(path), **options
-        )
 
 
 def timm_classifier(name: str, path: Path, pretrained: bool = True) -> dict[str, Arrays]:

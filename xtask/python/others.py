@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from common import Arrays
-from exports import BATCHED_IMAGE, export, timm_classifier
+from exporter import export
+from exports import BATCHED_IMAGE, timm_classifier
 from samples import photos, voice
 
 

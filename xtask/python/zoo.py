@@ -16,6 +16,7 @@ import numpy as np
 
 import downloads
 import exports
+import miniatures
 import others
 from common import CACHE
 from reference import expected_outputs
@@ -23,9 +24,9 @@ from reference import expected_outputs
 ROOT = Path(os.environ.get("SARDONYX_ZOO", CACHE / "sardonyx-zoo"))
 RECIPES = {
     recipe.__name__.replace("_", "-"): recipe
-    for recipe in [*downloads.RECIPES, *exports.RECIPES, *others.RECIPES]
+    for recipe in [*downloads.RECIPES, *exports.RECIPES, *others.RECIPES, *miniatures.RECIPES]
 }
-USUAL = [name for name, recipe in RECIPES.items() if recipe not in others.RECIPES]
+USUAL = [name for name, recipe in RECIPES.items() if recipe not in [*others.RECIPES, *miniatures.RECIPES]]
 QUICK = [name for name, recipe in RECIPES.items() if recipe in downloads.RECIPES]
 
 

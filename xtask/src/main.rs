@@ -4,6 +4,7 @@ mod browser;
 mod edges;
 mod emulate;
 mod fuzz;
+mod gpu;
 mod lint;
 mod models;
 mod package;
@@ -19,6 +20,7 @@ use xshell::{Shell, cmd};
 use crate::browser::Browser;
 use crate::emulate::Emulation;
 use crate::fuzz::Fuzz;
+use crate::gpu::{GpuTest, Kit};
 use crate::models::{Check, Generate, Models, Quantization, Race, Selection};
 use crate::package::Package;
 use crate::python::Environment;
@@ -65,6 +67,10 @@ enum Task {
     /// Run the kernels' tests on an emulated processor
     #[command(subcommand)]
     Emulate(Emulation),
+    /// Test a GPU back end, on a stand-in or on real hardware
+    GpuTest(GpuTest),
+    /// Pack the CUDA tests and a benchmark for a machine without Rust
+    GpuKit(Kit),
     /// Run every check, on all models and all processors
     Full,
 }
@@ -90,6 +96,8 @@ impl Task {
             Self::Generate(generate) => generate.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
             Self::Emulate(emulation) => emulation.run(sh),
+            Self::GpuTest(test) => test.run(sh),
+            Self::GpuKit(kit) => kit.pack(sh),
             Self::Full => all_of(FULL.iter().map(|&line| (line, Self::from_line(line).run(sh)))),
         }
     }
@@ -114,6 +122,8 @@ const FULL: &[&str] = &[
     "fuzz graphs",
     "emulate neon --all",
     "emulate avx512",
+    "gpu-test cuda",
+    "gpu-test rocm",
     "race",
     "generate",
 ];

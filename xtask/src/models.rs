@@ -113,7 +113,7 @@ pub(crate) struct Generate {
 
 impl Generate {
     pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
-        Models { names: vec!["smollm2".into()], quick: false }.build(sh)?;
+        Models::named(&["smollm2"]).build(sh)?;
         let mut built = executables(cmd!(sh, "cargo build --release --package sardonyx --example generate"))?;
         let script =
             Environment::Parity.script(sh, "generate")?.arg(built.pop().context("no example was built")?);
@@ -131,7 +131,7 @@ pub(crate) struct Quantization {
 impl Quantization {
     pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
         let names = ["resnet18", "resnet50", "resnet50-qdq", "minilm", "smollm2", "smollm2-int4"];
-        Models { names: names.map(String::from).into(), quick: false }.build(sh)?;
+        Models::named(&names).build(sh)?;
         drive(sh, Environment::Export.script(sh, "quantization")?.args(&self.parts))
     }
 }
