@@ -58,8 +58,8 @@ class Pages:
         page = self.browser.new_page(viewport={"width": 1200, "height": 700}, offline=True)
         faults: list[object] = []
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type != "error" or faults.append(message.text))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.on("console", lambda message: faults.extend([message.text] if message.type == "error" else []))
+        page.on("request", lambda request: faults.extend({request.url} - {path.as_uri()}))
         start = time.monotonic()
         page.goto(path.as_uri(), timeout=1000 * LONGEST_SECONDS)
         print(f"{name:20} {path.stat().st_size / 1e6:5.2f} MB, loaded in {time.monotonic() - start:.1f} s")

@@ -17,7 +17,7 @@ mod write;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub(crate) use cells::inline;
 pub(crate) use read::{Formats, Reader, sole};
 use sardonyx::Value;
@@ -62,6 +62,7 @@ pub(crate) fn write_atomically(
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        ensure!(folder.is_dir(), "there is no folder {}", folder.display());
         // The error's own text would name the temporary file, which means nothing to the user.
         let draft = builder.tempfile_in(folder).map_err(|error| std::io::Error::from(error.kind()))?;
         let mut writer = BufWriter::new(draft.as_file());

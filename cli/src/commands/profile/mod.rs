@@ -104,6 +104,7 @@ impl Profile {
                 "timeline": self.timeline(&last, &rows),
                 "rows": rows,
             });
+            progress.erase();
             pages::PROFILE.write(path, &engine.model, &data)?;
         }
         progress.erase();
