@@ -39,6 +39,11 @@ template <bool GREATEST, bool LAST, typename T> DEVICE Ranked<T> winner(Ranked<T
     return Ranked<T>{wins ? b.value : a.value, wins ? b.position : a.position};
 }
 
+// A sum of terms up to one. Those that are one are counted apart, since they would round away the others' digits.
+struct Shares {
+    Wide ones, rest;
+};
+
 struct Interval {
     float low, high;
 };

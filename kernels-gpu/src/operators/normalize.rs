@@ -74,9 +74,13 @@ fn softmax(op: &ops::Softmax, setup: &mut Setup<'_>) -> Result<Box<dyn Emit>> {
 
 fn log_softmax(op: &ops::LogSoftmax, setup: &mut Setup<'_>) -> Result<Box<dyn Emit>> {
     let dtype = setup.input_type(0)?;
-    // Close to one, a sum in `float` rounds away most digits of the smaller terms.
-    let sum = Fold { total: "double".into(), ..Fold::sum(dtype)? };
-    let spread = sum.of("exp(x - scope.centre)").finish("log1p(Wide(total - 1))");
+    let spread = Fold {
+        total: "Shares".into(),
+        identity: "Total{0, 0}".into(),
+        term: "x - scope.centre == 0 ? Total{1, 0} : Total{0, exp(x - scope.centre)}".into(),
+        combine: "Total{a.ones + b.ones, a.rest + b.rest}".into(),
+        ..Fold::sum(dtype)?.finish("log1p(total.ones - 1 + total.rest)")
+    };
     along(setup, op.axis, Fold::max(dtype)?, spread, "x - centre - spread")
 }
 
@@ -91,6 +95,12 @@ fn divide_by_norm(op: &ops::LpNormalization, setup: &mut Setup<'_>) -> Result<Bo
     along(setup, op.axis, largest, norm, "spread == 0 ? 0 : x / centre / spread")
 }
 
+/// The mean, summed with digits to spare: a small epsilon magnifies its error in a line that is nearly constant.
+fn centre(dtype: DType) -> Result<Fold> {
+    let mean = Fold::mean(dtype)?;
+    Ok(if dtype == DType::F32 { Fold { total: "double".into(), ..mean } } else { mean })
+}
+
 /// The sum of the squared distances from the centre.
 fn squares(dtype: DType) -> Result<Fold> {
     Ok(Fold::sum(dtype)?.of("maths::square(x - scope.centre)"))
@@ -101,7 +111,7 @@ fn standardize(op: &ops::MeanVarianceNormalization, setup: &mut Setup<'_>) -> Re
     let spread = squares(dtype)?.finish(format!("sqrt(total / scope.count) + {}", literal(op.epsilon)));
     let result = Expression::new(Input::named(setup.node, &["x"]), dtype, "(x - centre) / spread");
     let normalizer =
-        Normalizer::new(setup, Recipe { centre: Some(Fold::mean(dtype)?), spread, result }, Layout::Other)?;
+        Normalizer::new(setup, Recipe { centre: Some(centre(dtype)?), spread, result }, Layout::Other)?;
     way("normalize", move |call| {
         let (x, y) = (call.input(0)?, call.output(0)?);
         let reduced = ops::reduced_axes(&axes, false, x.shape.len())?;
@@ -116,7 +126,7 @@ fn affine(setup: &mut Setup<'_>, epsilon: f32, is_centred: bool, layout: Layout)
     let (x, bias) =
         (if is_centred { "(x - centre)" } else { "x" }, if inputs.len() > 2 { " + bias" } else { "" });
     let result = Expression::new(inputs, setup.output_type(0)?, format!("{x} * spread * scale{bias}"));
-    let centre = is_centred.then(|| Fold::mean(dtype)).transpose()?;
+    let centre = is_centred.then(|| centre(dtype)).transpose()?;
     Normalizer::new(setup, Recipe { centre, spread, result }, layout)
 }
 
