@@ -30,6 +30,19 @@ impl CpuBackend {
         Ok(Self(Arc::new(Cpu { isa, pool, caches: Caches::detect() })))
     }
 
+    /// Like [`new`](Self::new), with products and convolutions that round their operands to bfloat16.
+    pub fn with_bf16(threads: Option<usize>) -> Result<Self> {
+        let isa = Isa::from_env().map_err(|cause| error!(Options, "{cause}"))?;
+        let lacking = || {
+            error!(
+                Options,
+                "the precision bf16 needs AVX-512 BF16 or Arm's BF16 instructions, which this CPU's {isa} does not \
+                 include; use f32"
+            )
+        };
+        Self::with_isa(isa.with_bf16().ok_or_else(lacking)?, threads)
+    }
+
     /// The instruction set.
     pub fn isa(&self) -> Isa {
         self.0.isa

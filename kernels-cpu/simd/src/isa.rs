@@ -2,14 +2,17 @@
 
 use std::fmt;
 
-use crate::simd::{self, Kernel, Simd};
+use crate::simd::{self, Kernel, Simd, kernel};
 
 const VARIABLE: &str = "SARDONYX_ISA";
 const NAMES: [&str; 4] = ["avx512", "avx2", "neon", "portable"];
 
 /// An instruction set that this processor has. Only detection makes one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Isa(Token);
+pub struct Isa {
+    token: Token,
+    multiplies_bf16: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Token {
@@ -50,7 +53,7 @@ impl Isa {
             #[cfg(feature = "emulated-isa")]
             Some(Token::Emulated),
         ];
-        detected.into_iter().flatten().map(Self).collect()
+        detected.into_iter().flatten().map(|token| Self { token, multiplies_bf16: false }).collect()
     }
 
     /// The fastest instruction set that this processor has.
@@ -79,7 +82,7 @@ impl Isa {
 
     /// `avx512`, `avx2`, `neon` or `portable`.
     pub fn name(self) -> &'static str {
-        match self.0 {
+        match self.token {
             #[cfg(target_arch = "x86_64")]
             Token::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
@@ -90,6 +93,20 @@ impl Isa {
             #[cfg(feature = "emulated-isa")]
             Token::Emulated => "emulated",
         }
+    }
+
+    /// The same, with leave to round the operands of products to bfloat16, if it has instructions for them.
+    ///
+    /// Where the processor has a better instruction set, `portable` imitates them, slowly.
+    pub fn with_bf16(self) -> Option<Self> {
+        let is_imitated = self != Self::best() && matches!(self.name(), "portable" | "emulated");
+        let is_possible = is_imitated || self.dispatch(kernel!(|s| -> bool { s.has_bf16_dot() }));
+        is_possible.then_some(Self { multiplies_bf16: true, ..self })
+    }
+
+    /// Whether this came from [`with_bf16`](Self::with_bf16).
+    pub fn multiplies_bf16(self) -> bool {
+        self.multiplies_bf16
     }
 
     /// The `f32` lanes in a vector.
@@ -105,7 +122,7 @@ impl Isa {
     /// Runs `kernel`, compiled for this instruction set.
     #[inline]
     pub fn dispatch<K: Kernel>(self, kernel: K) -> K::Output {
-        match self.0 {
+        match self.token {
             #[cfg(target_arch = "x86_64")]
             Token::Avx512(s) => s.call(kernel),
             #[cfg(target_arch = "x86_64")]

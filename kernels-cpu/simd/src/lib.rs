@@ -4,6 +4,7 @@
 
 mod activation;
 pub mod attention;
+pub mod bfloat;
 mod caches;
 pub mod conv;
 pub mod convert;
@@ -21,6 +22,7 @@ pub mod rows;
 pub mod simd;
 pub mod transpose;
 mod window;
+mod words;
 
 pub use caches::Caches;
 pub use cpu::Cpu;

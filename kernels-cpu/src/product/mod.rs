@@ -5,6 +5,8 @@ mod batch;
 use std::borrow::Cow;
 
 use batch::Batch;
+use sardonyx_simd::bfloat::Bf16Weights;
+use sardonyx_simd::conv::Operands;
 use sardonyx_simd::epilogue::Epilogue;
 use sardonyx_simd::gemm::{
     Format, Matrix, MatrixBytes, OutOfMemory, Output, PackedMatrix, batched_gemm, gemm,
@@ -40,11 +42,25 @@ pub(crate) fn out_of_memory(cause: OutOfMemory) -> sardonyx_ir::Error {
     error!(OutOfMemory, "{cause}")
 }
 
+enum Packed {
+    Exact(PackedMatrix),
+    Rounded(Bf16Weights),
+}
+
+impl Packed {
+    fn shape(&self) -> [usize; 2] {
+        match self {
+            Self::Exact(b) => [b.rows(), b.columns()],
+            Self::Rounded(b) => b.shape(),
+        }
+    }
+}
+
 struct Product {
     op: ops::Product,
     is_tuned: bool,
     /// The right operand, if it is one constant matrix.
-    packed: Option<PackedMatrix>,
+    packed: Option<Packed>,
 }
 
 impl Product {
@@ -59,7 +75,15 @@ impl Product {
         {
             let b = MatrixBytes::row_major(b.as_bytes()?, format, rows, columns);
             let b = if op.transpose_b { b.transposed() } else { b };
-            packed = Some(PackedMatrix::pack(cpu, b).map_err(out_of_memory)?);
+            let shape = if op.transpose_b { [columns, rows] } else { [rows, columns] };
+            // A product of constants is computed once, so it need not be rounded.
+            let rounds = Bf16Weights::suits(cpu.isa, shape) && !op.transpose_a && node.constant(0).is_none();
+            let made = if rounds {
+                Bf16Weights::matrix(cpu, b).map(Packed::Rounded)
+            } else {
+                PackedMatrix::pack(cpu, b).map(Packed::Exact)
+            };
+            packed = Some(made.map_err(out_of_memory)?);
         }
         Ok(Self { op, is_tuned: format.is_some(), packed })
     }
@@ -70,7 +94,7 @@ impl Compute for Product {
         let (a, y) = (inputs.tensor(0)?, outputs.tensor(0)?);
         let transposes = [self.op.transpose_a, self.op.transpose_b];
         let batch = match &self.packed {
-            Some(b) => Batch::new(a.shape(), &[b.rows(), b.columns()], [transposes[0], false]),
+            Some(b) => Batch::new(a.shape(), &b.shape(), [transposes[0], false]),
             None => Batch::new(a.shape(), inputs.tensor(1)?.shape(), transposes),
         };
         if !self.is_tuned {
@@ -81,9 +105,14 @@ impl Compute for Product {
         }
         let stages = stages(&self.op.epilogue, inputs, y.len())?;
         let (bias, epilogue) = (inputs.optional_slice(2)?, Epilogue::new(&stages));
+        if let Some(Packed::Rounded(b)) = &self.packed {
+            let (input, output) = (a.as_slice()?, y.as_mut_slice()?);
+            b.run(cpu, Operands { batch: batch.rows, windows: &[], input, bias, epilogue, output });
+            return Ok(());
+        }
         let output = Output { values: y.as_mut_slice()?, row_stride: batch.columns, bias, epilogue };
         let a = Matrix::strided(a.as_slice()?, [batch.rows, batch.depth], batch.a_strides);
-        if let Some(b) = &self.packed {
+        if let Some(Packed::Exact(b)) = &self.packed {
             gemm(cpu, a, b, output);
         } else {
             let b = Matrix::strided(inputs.slice(1)?, [batch.depth, batch.columns], batch.b_strides);
@@ -93,10 +122,13 @@ impl Compute for Product {
     }
 
     fn name(&self) -> Cow<'static, str> {
-        let algorithm = match self.packed.as_ref().map(PackedMatrix::format) {
-            Some(Format::F32) => "packed GEMM",
-            Some(Format::F16) => "packed GEMM (f16 weights)",
-            Some(Format::Bf16) => "packed GEMM (bf16 weights)",
+        let algorithm = match &self.packed {
+            Some(Packed::Exact(b)) => match b.format() {
+                Format::F32 => "packed GEMM",
+                Format::F16 => "packed GEMM (f16 weights)",
+                Format::Bf16 => "packed GEMM (bf16 weights)",
+            },
+            Some(Packed::Rounded(_)) => "bf16 GEMM",
             None if self.is_tuned => "batched GEMM",
             None => "plain product",
         };
@@ -108,7 +140,11 @@ impl Compute for Product {
     }
 
     fn weight_bytes(&self) -> usize {
-        self.packed.as_ref().map_or(0, PackedMatrix::bytes)
+        match &self.packed {
+            Some(Packed::Exact(b)) => b.bytes(),
+            Some(Packed::Rounded(b)) => b.bytes(),
+            None => 0,
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Rounding to the levels of a byte.
 
+use sardonyx_simd::integer::Rounding;
+
 use super::bytes::zero_point;
 use crate::prelude::*;
 
@@ -27,10 +29,6 @@ impl Levels {
     #[inline(always)]
     pub(super) fn byte(self, steps: f32, zero_point: f32) -> u8 {
         self.nearest(steps, zero_point).to_bits() as u8
-    }
-
-    pub(super) fn bounds(self) -> [i16; 2] {
-        self.0.map(|level| (level - ROUNDER) as i16)
     }
 }
 
@@ -63,6 +61,14 @@ impl Grid {
         Self {
             levels: Levels(bounds.map(|bound| self.levels.nearest(bound / self.scale, self.zero_point))),
             ..self
+        }
+    }
+
+    /// What the integer kernels round to.
+    pub(super) fn rounding(self) -> Rounding {
+        Rounding {
+            zero_point: self.zero_point as i16,
+            bounds: self.levels.0.map(|level| (level - ROUNDER) as i16),
         }
     }
 

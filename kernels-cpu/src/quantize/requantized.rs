@@ -2,41 +2,22 @@
 
 use sardonyx_ir::ops::PoolStatistic;
 use sardonyx_simd::Window;
+use sardonyx_simd::integer::{Term, add};
 use sardonyx_simd::pool::with_scratch;
-use sardonyx_simd::simd::{Kernel, Simd};
 
+use super::bytes::activations;
 use super::levels::Grid;
 use crate::prelude::*;
 use crate::window::{Windows, slide};
 
-/// A loop that the compiler vectorizes for each instruction set.
-struct Sum<'a> {
-    terms: [&'a [u8]; 2],
-    grids: [Grid; 3],
-    output: &'a mut [u8],
-}
-
-impl Kernel for Sum<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Simd>(self, _: S) {
-        let ([of_a, of_b, result], [a, b]) = (self.grids, self.terms);
-        let [a_factor, b_factor] = [of_a.scale / result.scale, of_b.scale / result.scale];
-        for ((y, &a), &b) in self.output.iter_mut().zip(a).zip(b) {
-            *y = result.levels.byte(of_a.steps(a) * a_factor + of_b.steps(b) * b_factor, result.zero_point);
-        }
-    }
-}
-
 impl Compute for ops::QuantizedAdd {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
-        let terms = [inputs.tensor(0)?.as_bytes()?, inputs.tensor(3)?.as_bytes()?];
-        let grids =
-            [Grid::at(inputs, 1)?, Grid::at(inputs, 4)?, Grid::at(inputs, 6)?.clipped([self.min, self.max])];
-        cpu.pool.for_each_rows(outputs.tensor(0)?.as_bytes_mut()?, 1, 1, |first, output| {
-            cpu.isa.dispatch(Sum { terms: terms.map(|term| &term[first..]), grids, output });
-        });
+        let result = Grid::at(inputs, 6)?.clipped([self.min, self.max]);
+        let term = |at: usize| -> Result<Term<'_>> {
+            let values = activations(inputs.tensor(at)?, inputs.optional(at + 2))?;
+            Ok(Term { values, factor: Grid::at(inputs, at + 1)?.scale / result.scale })
+        };
+        add(cpu, [term(0)?, term(3)?], result.rounding(), outputs.tensor(0)?.as_bytes_mut()?);
         Ok(())
     }
 }

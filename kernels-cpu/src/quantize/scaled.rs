@@ -133,14 +133,8 @@ impl Compute for Scaled {
         }
         let values = y.as_bytes_mut()?;
         if let Some(Requantization { factors, bias, grid }) = &self.requantization {
-            let (zero_point, bounds) = (grid.zero_point as i16, grid.levels.bounds());
-            let output = IntegerOutput::Requantized {
-                values,
-                scales: factors,
-                bias: bias.as_deref(),
-                zero_point,
-                bounds,
-            };
+            let (bias, rounding) = (bias.as_deref(), grid.rounding());
+            let output = IntegerOutput::Requantized { values, scales: factors, bias, rounding };
             return self.run(cpu, inputs, len / channels, output);
         }
         let grid = Grid::at(inputs, RESULT)?;
@@ -152,7 +146,11 @@ impl Compute for Scaled {
     }
 
     fn name(&self) -> Cow<'static, str> {
-        let algorithm = if matches!(self.form, Form::Product { .. }) { "GEMM" } else { "convolution" };
+        let algorithm = match (&self.form, &self.filters) {
+            (Form::Product { .. }, _) => "GEMM",
+            (_, Some(filters)) if filters.weights.is_depthwise() => "depthwise convolution",
+            _ => "convolution",
+        };
         let end = if self.requantization.is_some() { ", requantized" } else { "" };
         format!("integer {algorithm}{}{end}", name_suffix(&self.epilogue)).into()
     }

@@ -1,6 +1,7 @@
 //! The weights of a convolution, packed for the algorithm that suits them.
 
 use sardonyx_ir::Dim;
+use sardonyx_simd::bfloat::Bf16Weights;
 use sardonyx_simd::conv::{Convolution, Filters, MAX_AXES, Operands, TransposedConvolution};
 use sardonyx_simd::depthwise::Depthwise;
 
@@ -46,6 +47,7 @@ impl Direction {
 enum Algorithm {
     Depthwise(Depthwise),
     Forward(Convolution),
+    Rounded(Bf16Weights),
     Transposed(TransposedConvolution),
 }
 
@@ -93,6 +95,11 @@ impl Packed {
                     bias.as_deref(),
                 ))
             }
+            Direction::Forward(_)
+                if Bf16Weights::suits(cpu.isa, [shape[1..].iter().product(), shape[0] / groups]) =>
+            {
+                Algorithm::Rounded(Bf16Weights::filters(cpu, filters).map_err(out_of_memory)?)
+            }
             Direction::Forward(_) => {
                 Algorithm::Forward(Convolution::new(cpu, filters, output).map_err(out_of_memory)?)
             }
@@ -134,6 +141,7 @@ impl Packed {
                 depthwise.run(cpu, batch, windows, input, epilogue, output);
             }
             Algorithm::Forward(convolution) => convolution.run(cpu, operands),
+            Algorithm::Rounded(weights) => weights.run(cpu, operands),
             Algorithm::Transposed(convolution) => convolution.run(cpu, operands),
         }
     }
@@ -143,6 +151,7 @@ impl Packed {
             Algorithm::Depthwise(_) => "depthwise convolution",
             Algorithm::Forward(convolution) if convolution.is_winograd() => "Winograd convolution",
             Algorithm::Forward(_) => "direct convolution",
+            Algorithm::Rounded(_) => "bf16 convolution",
             Algorithm::Transposed(_) => "transposed convolution",
         }
     }

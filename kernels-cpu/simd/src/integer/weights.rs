@@ -1,25 +1,36 @@
 //! The right-hand side of integer products, packed once.
 
-use super::Bytes;
-use super::microkernel::Arithmetic;
-use crate::Cpu;
-use crate::gemm::microkernel::panel_width;
-use crate::gemm::panels::Piece;
-use crate::gemm::{Format, MatrixBytes, OutOfMemory, PackedMatrix};
+use super::depthwise::Depthwise;
+use super::output::Target;
+use super::product::Dense;
+use super::{Activations, Bytes, IntegerOutput};
+use crate::gemm::OutOfMemory;
+use crate::words::{Dimensions, Patches};
+use crate::{Cpu, Window};
 
 /// A matrix or filters of bytes with their zero points, laid out for this processor and one instruction set.
 #[derive(Debug)]
 pub struct IntegerWeights {
-    pub(super) arithmetic: Arithmetic,
-    pub(super) groups: usize,
-    /// The input and the output channels of one group.
-    pub(super) channels: [usize; 2],
-    pub(super) taps: usize,
-    /// For each group, words of four `i8`, in whole panels. The depth runs through the channels for each tap.
-    pub(super) words: PackedMatrix,
-    pub(super) column_sums: Vec<i32>,
-    /// Of the values as stored, unless all are zero.
-    pub(super) zero_points: Option<Vec<i32>>,
+    dimensions: Dimensions,
+    method: Method,
+}
+
+#[derive(Debug)]
+enum Method {
+    Dense(Dense),
+    Depthwise(Depthwise),
+}
+
+/// Weights as a model holds them, of a length that suits their dimensions.
+pub(super) struct Source<'a> {
+    pub(super) dimensions: Dimensions,
+    pub(super) bytes: &'a [u8],
+    /// Makes a byte signed by exclusive or.
+    pub(super) flip: u8,
+    /// Between columns and between input channels. Taps are adjacent.
+    pub(super) strides: [usize; 2],
+    /// Of the signed values, for each column.
+    pub(super) zero_points: Vec<i32>,
 }
 
 impl IntegerWeights {
@@ -30,10 +41,11 @@ impl IntegerWeights {
     pub fn matrix(
         cpu: &Cpu,
         bytes: Bytes,
-        shape: [usize; 2],
+        [rows, columns]: [usize; 2],
         zero_points: &[i32],
     ) -> Result<Self, OutOfMemory> {
-        Self::pack(cpu, bytes, 1, [shape[1], shape[0], 1], [1, shape[1]], zero_points)
+        let dimensions = Dimensions::of_filters(&[columns, rows], 1, bytes.values.len());
+        Self::pack(cpu, bytes, dimensions, [1, columns], zero_points)
     }
 
     /// Packs filters of `shape`, `[output channels, input channels / groups, ...kernel]`, which have one zero
@@ -48,103 +60,85 @@ impl IntegerWeights {
         groups: usize,
         zero_points: &[i32],
     ) -> Result<Self, OutOfMemory> {
-        let [columns, inputs, ref kernel @ ..] = *shape else {
-            panic!("filters of shape {shape:?} lack channels")
-        };
-        let taps = crate::element_count(kernel).expect("the taps can be counted");
-        Self::pack(
-            cpu,
-            bytes,
-            groups,
-            [columns, inputs, taps],
-            [inputs.saturating_mul(taps), taps],
-            zero_points,
-        )
+        let dimensions = Dimensions::of_filters(shape, groups, bytes.values.len());
+        let strides = [dimensions.channels[0].saturating_mul(dimensions.taps), dimensions.taps];
+        Self::pack(cpu, bytes, dimensions, strides, zero_points)
+    }
+
+    /// Whether each channel has a filter of its own.
+    pub fn is_depthwise(&self) -> bool {
+        matches!(self.method, Method::Depthwise(_))
     }
 
     /// The memory held.
     pub fn bytes(&self) -> usize {
-        self.words.bytes()
+        match &self.method {
+            Method::Dense(dense) => dense.bytes(),
+            Method::Depthwise(depthwise) => depthwise.bytes(),
+        }
     }
 
-    /// The words in a row of the left-hand side.
-    pub(super) fn row_words(&self) -> usize {
-        self.words.rows() * if self.arithmetic == Arithmetic::Pairs { 2 } else { 1 }
+    /// Multiplies `rows` rows of `a` by weights that have one tap.
+    ///
+    /// # Panics
+    /// As [`convolve`](Self::convolve) does.
+    pub fn multiply(&self, cpu: &Cpu, rows: usize, a: Activations, output: IntegerOutput) {
+        self.convolve(cpu, rows, &[], a, output);
+    }
+
+    /// Convolves `input`, of shape `[batch, ..., channels]`. The padding holds the zero point.
+    ///
+    /// # Panics
+    /// If the sizes do not agree, the zero point is out of range, or the weights were packed for another
+    /// instruction set.
+    pub fn convolve(
+        &self,
+        cpu: &Cpu,
+        batch: usize,
+        windows: &[Window],
+        input: Activations,
+        output: IntegerOutput,
+    ) {
+        let (Dimensions { groups, channels: [group_len, _], .. }, bytes) =
+            (self.dimensions, input.bytes.values);
+        let windows = self.dimensions.checked(batch, windows, [bytes.len(), output.len()]);
+        if output.len() == 0 {
+            return;
+        }
+        let (unsigned, columns) = (input.unsigned(), self.dimensions.columns());
+        let patches =
+            Patches { bytes, windows, groups, group_len, padding: unsigned.zero_point ^ unsigned.flip };
+        let target = Target::new(output, columns);
+        // SAFETY: the patches and the target were checked against the dimensions.
+        unsafe {
+            match &self.method {
+                Method::Dense(dense) => dense.run(cpu, &patches, unsigned, &target),
+                Method::Depthwise(depthwise) => depthwise.run(cpu, &patches, unsigned, &target),
+            }
+        }
     }
 
     fn pack(
         cpu: &Cpu,
         bytes: Bytes,
-        groups: usize,
-        shape @ [columns, inputs, taps]: [usize; 3],
-        [column_stride, input_stride]: [usize; 2],
+        dimensions: Dimensions,
+        strides: [usize; 2],
         zero_points: &[i32],
     ) -> Result<Self, OutOfMemory> {
-        assert_eq!(
-            Some(bytes.values.len()),
-            crate::element_count(&shape),
-            "the weights are not of shape {shape:?}"
-        );
-        assert!(groups > 0 && columns.is_multiple_of(groups), "{columns} channels are not {groups} groups");
+        let (columns, flip) = (dimensions.columns(), if bytes.signed { 0u8 } else { 128 });
         assert!(
             [1, columns].contains(&zero_points.len()),
             "{} zero points for {columns} columns",
             zero_points.len()
         );
-        let (arithmetic, outputs, depth) =
-            (Arithmetic::of(cpu.isa), columns / groups, (inputs * taps).div_ceil(4));
-        let shift: u8 = if bytes.signed { 0 } else { 128 };
-
-        // Each column's words, followed by its sum.
-        let refused = |()| OutOfMemory { bytes: bytes.values.len() };
-        let mut staged: Vec<i32> = bytemuck::try_zeroed_vec(columns * (depth + 1)).map_err(refused)?;
-        cpu.pool.for_each_rows(&mut staged, depth + 1, 4 * depth, |first, staged| {
-            for (column, staged) in (first..).zip(staged.chunks_exact_mut(depth + 1)) {
-                let values: &mut [u8] = bytemuck::cast_slice_mut(&mut staged[..depth]);
-                for (tap, values) in values.chunks_exact_mut(inputs.max(1)).take(taps).enumerate() {
-                    let from = &bytes.values[column * column_stride + tap..];
-                    if input_stride == 1 {
-                        values.iter_mut().zip(from).for_each(|(to, from)| *to = from ^ shift);
-                    } else {
-                        values
-                            .iter_mut()
-                            .zip(from.chunks(input_stride))
-                            .for_each(|(to, from)| *to = from[0] ^ shift);
-                    }
-                }
-                staged[depth] = values.iter().fold(0, |sum: i32, x| sum.wrapping_add(x.cast_signed().into()));
-                // Widening takes the even bytes first.
-                if arithmetic == Arithmetic::Pairs {
-                    for word in &mut staged[..depth] {
-                        *word =
-                            (*word & !0x00ff_ff00) | ((*word >> 8) & 0xff00) | ((*word << 8) & 0x00ff_0000);
-                    }
-                }
-            }
-        });
-        let piece = |group| {
-            let bytes = bytemuck::cast_slice(&staged[group * outputs * (depth + 1)..]);
-            Piece {
-                matrix: group,
-                ..Piece::whole(MatrixBytes::strided(bytes, Format::F32, [depth, outputs], [1, depth + 1]))
-            }
+        let zero_points: Vec<_> =
+            zero_points.iter().cycle().take(columns).map(|zero| zero.wrapping_sub(flip.into())).collect();
+        let source = Source { dimensions, bytes: bytes.values, flip, strides, zero_points };
+        let method = if Depthwise::takes(&source) {
+            Method::Depthwise(Depthwise::new(&source)?)
+        } else {
+            Method::Dense(Dense::new(cpu, source)?)
         };
-        let pieces: Vec<Piece> = (0..groups).map(piece).collect();
-        let zero_points: Vec<i32> =
-            zero_points.iter().cycle().take(columns).map(|zero| zero.wrapping_sub(shift.into())).collect();
-        Ok(Self {
-            arithmetic,
-            groups,
-            channels: [inputs, outputs],
-            taps,
-            words: PackedMatrix::from_words(
-                cpu,
-                groups,
-                [depth, outputs.next_multiple_of(panel_width(cpu.isa))],
-                &pieces,
-            )?,
-            column_sums: staged.iter().skip(depth).step_by(depth + 1).copied().collect(),
-            zero_points: zero_points.iter().any(|&zero| zero != 0).then_some(zero_points),
-        })
+        Ok(Self { dimensions, method })
     }
 }

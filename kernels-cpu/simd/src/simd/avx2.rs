@@ -47,6 +47,15 @@ unsafe fn vpdpbusd(mut sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
     sum
 }
 
+/// Hides a sum from the compiler, which would regroup an unrolled chain of them until they no longer fit the registers.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn in_order(mut sum: __m256i) -> __m256i {
+    // SAFE__m256i: there is no instruction.
+    unsafe { asm!("/* {} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    sum
+}
+
 impl Simd for Avx2 {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
@@ -67,6 +76,7 @@ impl Simd for Avx2 {
 
     intrinsics! {
         unsafe fn dot_bytes(sum: __m256i, a: __m256i, b: __m256i) -> __m256i = vpdpbusd(sum, a, b);
+        unsafe fn load_bytes(from: *const u8) -> __m256i = _mm256_cvtepu8_epi32(_mm_loadu_si64(from));
         unsafe fn load(from: *const f32) -> __m256 = _mm256_loadu_ps(from);
         unsafe fn store(to: *mut f32, v: __m256) -> () = _mm256_storeu_ps(to, v);
         unsafe fn load_partial(from: *const f32, count: usize) -> __m256 =
@@ -141,7 +151,7 @@ impl Simd for Avx2 {
         fn dot_pairs(sum: __m256i, a: __m256i, b: __m256i) -> __m256i =
             _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
         fn dot_nibbles(partial: __m256i, nibbles: __m256i, bytes: __m256i) -> __m256i =
-            _mm256_add_epi16(partial, _mm256_maddubs_epi16(nibbles, bytes));
+            in_order(_mm256_add_epi16(partial, _mm256_maddubs_epi16(nibbles, bytes)));
         fn finish_nibbles(partial: __m256i) -> __m256i = _mm256_madd_epi16(partial, _mm256_set1_epi16(1));
         fn and(a: __m256i, b: __m256i) -> __m256i = _mm256_and_si256(a, b);
         fn or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256(a, b);

@@ -36,6 +36,26 @@ unsafe fn vpdpbusd(mut sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
     sum
 }
 
+/// In assembly for the same reason.
+#[target_feature(enable = "avx512f")]
+#[inline]
+unsafe fn vdpbf16ps(mut sum: __m512, a: __m512i, b: __m512i) -> __m512 {
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!("vdpbf16ps {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack))
+    };
+    sum
+}
+
+/// Hides a sum from the compiler, which would regroup an unrolled chain of them until they no longer fit the registers.
+#[target_feature(enable = "avx512f")]
+#[inline]
+fn in_order(mut sum: __m512i) -> __m512i {
+    // SAFE__m512i: there is no instruction.
+    unsafe { asm!("/* {} */", inout(zmm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    sum
+}
+
 impl Simd for Avx512 {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
@@ -59,7 +79,13 @@ impl Simd for Avx512 {
         is_x86_feature_detected!("avx512vnni").then_some(ByteDot::UnsignedBySigned)
     }
 
+    fn has_bf16_dot(self) -> bool {
+        is_x86_feature_detected!("avx512bf16")
+    }
+
     intrinsics! {
+        unsafe fn dot_bf16(sum: __m512, a: __m512i, b: __m512i) -> __m512 = vdpbf16ps(sum, a, b);
+        unsafe fn load_bytes(from: *const u8) -> __m512i = _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast()));
         unsafe fn dot_bytes(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = vpdpbusd(sum, a, b);
         unsafe fn load(from: *const f32) -> __m512 = _mm512_loadu_ps(from);
         unsafe fn store(to: *mut f32, v: __m512) -> () = _mm512_storeu_ps(to, v);
@@ -115,7 +141,7 @@ impl Simd for Avx512 {
         fn dot_pairs(sum: __m512i, a: __m512i, b: __m512i) -> __m512i =
             _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
         fn dot_nibbles(partial: __m512i, nibbles: __m512i, bytes: __m512i) -> __m512i =
-            _mm512_add_epi16(partial, _mm512_maddubs_epi16(nibbles, bytes));
+            in_order(_mm512_add_epi16(partial, _mm512_maddubs_epi16(nibbles, bytes)));
         fn finish_nibbles(partial: __m512i) -> __m512i = _mm512_madd_epi16(partial, _mm512_set1_epi16(1));
         fn and(a: __m512i, b: __m512i) -> __m512i = _mm512_and_si512(a, b);
         fn or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512(a, b);

@@ -69,7 +69,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     const LANES: usize;
     /// Vector registers that the instruction set has.
     const REGISTERS: usize;
-    /// Whether [`dot_nibbles`](Self::dot_nibbles) is faster than the same products of floats.
+    /// Whether [`dot_nibbles`](Self::dot_nibbles) is faster than the same products of floats. Its partial sum is then
+    /// a wrapping `i16` for each half of a lane, and it takes any `u8` and `i8` whose pairs of products fit that.
     const HAS_NIBBLE_DOT: bool = false;
     /// A vector of `f32`.
     type F32: Copy;
@@ -133,6 +134,29 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// `LANES` values are readable at `from`.
     unsafe fn load_f16(self, from: *const u16) -> Self::F32;
+    /// Reads a vector of integers.
+    ///
+    /// # Safety
+    /// `LANES` values are readable at `from`.
+    #[inline(always)]
+    unsafe fn load_i32(self, from: *const i32) -> Self::I32 {
+        // SAFETY: the caller vouches for the values.
+        self.bits(unsafe { self.load(from.cast()) })
+    }
+    /// Writes a vector of integers.
+    ///
+    /// # Safety
+    /// `LANES` values are writable at `to`.
+    #[inline(always)]
+    unsafe fn store_i32(self, to: *mut i32, v: Self::I32) {
+        // SAFETY: the caller vouches for the room.
+        unsafe { self.store(to.cast(), self.with_bits(v)) }
+    }
+    /// Reads unsigned bytes and widens them.
+    ///
+    /// # Safety
+    /// `LANES` bytes are readable at `from`.
+    unsafe fn load_bytes(self, from: *const u8) -> Self::I32;
     /// Writes the low 16 bits of each lane.
     ///
     /// # Safety
@@ -273,6 +297,23 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn sub_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     /// `a * b`, wrapping.
     fn mul_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// `a * b + c`, wrapping, for an `a` from 0 to 32,767 and a `b` that fits `i16`.
+    #[inline(always)]
+    fn mul_add_short(self, a: Self::I32, b: Self::I32, c: Self::I32) -> Self::I32 {
+        if Self::HAS_NIBBLE_DOT { self.dot_pairs(c, a, b) } else { self.add_i32(self.mul_i32(a, b), c) }
+    }
+    /// Whether the processor has an instruction for [`dot_bf16`](Self::dot_bf16).
+    fn has_bf16_dot(self) -> bool {
+        false
+    }
+    /// `sum` plus the products of the two bfloat16 values in each lane of `a` and `b`.
+    ///
+    /// # Safety
+    /// [`has_bf16_dot`](Self::has_bf16_dot) holds, or the instruction set is a portable one.
+    #[inline(always)]
+    unsafe fn dot_bf16(self, _sum: Self::F32, _a: Self::I32, _b: Self::I32) -> Self::F32 {
+        unreachable!("this instruction set has no products of bfloat16")
+    }
     /// `sum` plus the products of the two `i16` in each lane of `a` and `b`, wrapping.
     fn dot_pairs(self, sum: Self::I32, a: Self::I32, b: Self::I32) -> Self::I32;
     /// What [`dot_bytes`](Self::dot_bytes) does, if this processor has it.

@@ -30,7 +30,27 @@ impl Simd for Neon {
         is_aarch64_feature_detected!("dotprod").then_some(ByteDot::SignedBySigned)
     }
 
+    fn has_bf16_dot(self) -> bool {
+        is_aarch64_feature_detected!("bf16")
+    }
+
     intrinsics! {
+        unsafe fn dot_bf16(sum: float32x4_t, a: int32x4_t, b: int32x4_t) -> float32x4_t = {
+            let mut sum = sum;
+            asm!(
+                ".arch_extension bf16",
+                "bfdot {0:v}.4s, {1:v}.8h, {2:v}.8h",
+                inout(vreg) sum,
+                in(vreg) a,
+                in(vreg) b,
+                options(pure, nomem, nostack),
+            );
+            sum
+        };
+        unsafe fn load_bytes(from: *const u8) -> int32x4_t = {
+            let bytes = vreinterpret_u8_u32(vdup_n_u32(from.cast::<u32>().read_unaligned()));
+            vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(bytes))))
+        };
         unsafe fn dot_bytes(sum: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t = {
             let mut sum = sum;
             asm!(

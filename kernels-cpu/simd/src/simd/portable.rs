@@ -52,7 +52,16 @@ impl<const N: usize> Simd for Portable<N> {
         from_fn(|lane| sum[lane].wrapping_add((0..4).map(|byte| product(a[lane], b[lane], byte)).sum()))
     }
 
+    #[inline]
+    unsafe fn dot_bf16(self, sum: [f32; N], a: [i32; N], b: [i32; N]) -> [f32; N] {
+        let half = |word: i32, shift: u32| f32::from_bits(word.cast_unsigned() >> shift << 16);
+        from_fn(|lane| {
+            [16, 0].iter().fold(sum[lane], |sum, &shift| sum + half(a[lane], shift) * half(b[lane], shift))
+        })
+    }
+
     intrinsics! {
+        unsafe fn load_bytes(from: *const u8) -> [i32; N] = from.cast::<[u8; N]>().read().map(i32::from);
         unsafe fn load(from: *const f32) -> [f32; N] = from.cast::<[f32; N]>().read_unaligned();
         unsafe fn store(to: *mut f32, v: [f32; N]) -> () = to.cast::<[f32; N]>().write_unaligned(v);
         unsafe fn load_bf16(from: *const u16) -> [f32; N] =

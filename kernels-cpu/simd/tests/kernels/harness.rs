@@ -20,7 +20,17 @@ pub(crate) const UNWRITTEN: f32 = -12345.0;
 /// Checks that `kernel` gives `expected`, within `tolerance * (1 + |expected|)`, and the same bits on any
 /// number of threads.
 pub(crate) fn check(expected: &[f64], tolerance: f64, kernel: impl Fn(&Cpu, &mut [f32])) {
-    for cpus in CPUS.iter() {
+    check_on(&CPUS, expected, tolerance, kernel);
+}
+
+/// Like [`check`], on other contexts of one and three threads.
+pub(crate) fn check_on(
+    all: &[[Cpu; 2]],
+    expected: &[f64],
+    tolerance: f64,
+    kernel: impl Fn(&Cpu, &mut [f32]),
+) {
+    for cpus in all {
         let [single, threaded] = cpus.each_ref().map(|cpu| {
             let mut output = vec![UNWRITTEN; expected.len()];
             kernel(cpu, &mut output);

@@ -1,6 +1,7 @@
 //! The kernels against plain references, on every instruction set that this machine has.
 
 mod attention;
+mod bfloat;
 mod conv;
 mod elementwise;
 mod gemm;

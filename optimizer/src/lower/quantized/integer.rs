@@ -7,7 +7,7 @@ use crate::lower::channels_last::between_transpositions;
 use crate::lower::products::add_term;
 use crate::prelude::*;
 
-/// With fewer filters in each group, most lanes of the integer kernel would idle.
+/// With fewer filters in each group, most lanes of the integer kernel would idle, unless it is depthwise.
 const FEWEST_FILTERS: usize = 8;
 
 pub(super) fn rules() -> Vec<Rule> {
@@ -57,7 +57,10 @@ fn product(found: &mut Match<'_, '_>) -> Option<Patch> {
 }
 
 fn is_narrow(found: &Match<'_, '_>, conv: &ops::Conv, weights: ValueId) -> Option<bool> {
-    Some(conv.group > 1 && found.dims(weights)?.first()?.as_usize()? / conv.group < FEWEST_FILTERS)
+    let shape = found.dims(weights)?;
+    let (filters, inputs) = (shape.first()?.as_usize()?, shape.get(1)?.as_usize()?);
+    let is_depthwise = [filters, inputs] == [conv.group, 1];
+    Some(conv.group > 1 && filters / conv.group < FEWEST_FILTERS && !is_depthwise)
 }
 
 fn conv(found: &mut Match<'_, '_>) -> Option<Patch> {

@@ -154,8 +154,6 @@ impl<const DOT: bool> Dotted<'_, DOT> {
         }
         let width = S::LANES * crate::gemm::microkernel::panel_vectors(S::REGISTERS);
         let (nibbles, block_shift) = (s.splat_i32(0x0f0f_0f0f), (b.block_len / GROUP).trailing_zeros());
-        // Unrolled, the loop over a group has its sums regrouped by the compiler, and they spill.
-        let words = std::hint::black_box(WORDS);
         let mut totals = [[s.zero(); VECTORS]; ROWS];
         for group in 0..groups {
             // SAFETY: `a` has `ROWS` rows of `groups`, the matrix has words and a block for each, and `DOT` is as stated.
@@ -163,7 +161,7 @@ impl<const DOT: bool> Dotted<'_, DOT> {
                 let activations =
                     |row: usize, word: usize| *a.add(row * groups + group).cast::<f32>().add(word);
                 let mut sums = [[s.splat_i32(0); VECTORS]; ROWS];
-                for word in 0..words {
+                for word in 0..WORDS {
                     let at = (group * WORDS + word) * width;
                     for half in 0..2 {
                         let mut weights = [nibbles; VECTORS];

@@ -1,0 +1,75 @@
+//! The sum of two quantized tensors.
+
+use super::{Activations, Rounding};
+use crate::Cpu;
+use crate::simd::{MAX_LANES, Simd, kernel};
+
+/// An operand of [`add`].
+#[derive(Clone, Copy, Debug)]
+pub struct Term<'a> {
+    /// Its values.
+    pub values: Activations<'a>,
+    /// Its scale, divided by that of the result.
+    pub factor: f32,
+}
+
+/// `output = rounding(a * a.factor + b * b.factor)`, for the values less their zero points.
+///
+/// # Panics
+/// If the lengths differ, or a zero point is out of range.
+pub fn add(cpu: &Cpu, terms: [Term; 2], rounding: Rounding, output: &mut [u8]) {
+    let lens = terms.map(|term| term.values.bytes.values.len());
+    assert_eq!(lens, [output.len(); 2], "the terms and their sum differ in length");
+    let readers = terms.map(|Term { values, factor }| {
+        let unsigned = values.unsigned();
+        Reader {
+            flip: MAGIC | i32::from(unsigned.flip),
+            zero: MAGIC | i32::from(unsigned.zero_point),
+            factor,
+        }
+    });
+    cpu.pool.for_each_rows(output, 1, 1, |first, output| {
+        let [a, b] = terms.map(|term| &term.values.bytes.values[first..][..output.len()]);
+        cpu.isa.dispatch(kernel!(|s,
+                                  a: &'a [u8],
+                                  b: &'a [u8],
+                                  readers: [Reader; 2],
+                                  rounding: Rounding,
+                                  output: &'a mut [u8]| {
+            let whole = output.len() - output.len() % S::LANES;
+            let mut rest = [[0; MAX_LANES]; 2];
+            rest[0][..a.len() - whole].copy_from_slice(&a[whole..]);
+            rest[1][..b.len() - whole].copy_from_slice(&b[whole..]);
+            // SAFETY: each pointer leads to a whole vector, except the last that is written to.
+            unsafe {
+                for at in (0..whole).step_by(S::LANES) {
+                    let sum =
+                        s.add(readers[0].read(s, a.as_ptr().add(at)), readers[1].read(s, b.as_ptr().add(at)));
+                    rounding.store(s, output.as_mut_ptr().add(at), sum, S::LANES);
+                }
+                let sum = s.add(readers[0].read(s, rest[0].as_ptr()), readers[1].read(s, rest[1].as_ptr()));
+                rounding.store(s, output.as_mut_ptr().add(whole), sum, output.len() - whole);
+            }
+        }));
+    });
+}
+
+/// The bits of 2^23, to which a byte in the low bits adds its value.
+const MAGIC: i32 = 0x4b00_0000;
+
+#[derive(Clone, Copy)]
+struct Reader {
+    flip: i32,
+    zero: i32,
+    factor: f32,
+}
+
+impl Reader {
+    /// A vector of the term, whose bytes must be readable at `from`.
+    #[inline(always)]
+    unsafe fn read<S: Simd>(self, s: S, from: *const u8) -> S::F32 {
+        // SAFETY: the caller vouches for the bytes.
+        let raised = s.with_bits(s.xor(unsafe { s.load_bytes(from) }, s.splat_i32(self.flip)));
+        s.mul(s.sub(raised, s.with_bits(s.splat_i32(self.zero))), s.splat(self.factor))
+    }
+}
