@@ -12,7 +12,7 @@ use crate::gemm::sink::Sink;
 use crate::gemm::{Format, MatrixBytes, OutOfMemory, Output};
 use crate::pool::with_scratch;
 use crate::simd::{Simd, kernel};
-use crate::words::{Dimensions, Dot, Patches, Plain, Rows, Strip, WordMatrix, multiply};
+use crate::words::{Dimensions, Dot, Patches, Strip, WordMatrix, multiply};
 use crate::{Cpu, Isa};
 
 /// With less depth, or fewer columns in a group, rounding takes as long as it saves.
@@ -91,23 +91,12 @@ impl Bf16Weights {
             let patches =
                 Patches { bytes: bytemuck::cast_slice(rounded), windows, groups, group_len, padding: 0 };
             self.0.for_each_block(cpu, rows, &|block| {
-                let run = |a: Rows| {
-                    self.0.for_each_strip(
-                        isa,
-                        block,
-                        // The panels are handed out only for the instruction set that they were packed for.
-                        &mut |b, sums, pacer| multiply(isa, Plain(Halves), a, b, sums, pacer),
-                        // SAFETY: the blocks partition an output whose sizes were checked.
-                        &|strip| unsafe { store(isa, strip, sink) },
-                    );
-                };
-                match patches.in_place(block.group, block.rows.start) {
-                    Some(a) => run(a),
-                    None => with_scratch(block.rows.len() * stride, |bytes: &mut [u8]| {
-                        patches.copy(block.group, block.rows.start, bytes, stride);
-                        run(Rows { bytes, stride });
-                    }),
-                }
+                patches.with_rows(block, stride, |a| {
+                    // SAFETY: the blocks partition an output whose sizes were checked.
+                    let finish = |strip: Strip| unsafe { store(isa, &strip, sink) };
+                    // Panels are handed out only for the instruction set that they were packed for.
+                    self.0.for_each_strip(isa, block, &mut |panel| multiply(isa, Halves, a, panel), &finish);
+                });
             });
         });
     }
@@ -116,26 +105,32 @@ impl Bf16Weights {
     fn pack(cpu: &Cpu, dimensions: Dimensions, source: MatrixBytes) -> Result<Self, OutOfMemory> {
         let (isa, width, depth) = (cpu.isa, panel_width(cpu.isa), dimensions.depth());
         assert!(isa.multiplies_bf16(), "{isa} was not asked to multiply bfloat16");
-        let words = WordMatrix::pack(cpu, dimensions, depth.div_ceil(2), source.bytes, &|columns, panel| {
-            with_scratch(2 * panel.len(), |wide: &mut [f32]| {
-                wide.fill(0.0);
-                let source = source.columns(columns.start, columns.len());
-                let target =
-                    Panels::layout(isa, Format::F32, depth, width).placed_at(wide.as_mut_ptr().cast());
-                let piece = Piece { taps: dimensions.taps, ..Piece::whole(source) };
-                // SAFETY: the piece has the rows of `target` and no more columns, and its memory is borrowed mutably.
-                unsafe { piece.pack(isa, 0..depth, 0..columns.len(), target) };
-                with_scratch(wide.len(), |narrow: &mut [bf16]| {
-                    f32_to_bf16(isa, wide, narrow);
-                    let pairs: &mut [[bf16; 2]] = bytemuck::cast_slice_mut(panel);
-                    for (pairs, rows) in pairs.chunks_exact_mut(width).zip(narrow.chunks_exact(2 * width)) {
-                        for (pair, (&even, &odd)) in pairs.iter_mut().zip(rows.iter().zip(&rows[width..])) {
-                            *pair = [even, odd];
-                        }
+        let words =
+            WordMatrix::pack(cpu, dimensions, depth.div_ceil(2).max(1), source.bytes, &|columns, panel| {
+                with_scratch(2 * panel.len(), |wide: &mut [f32]| {
+                    if depth == 0 {
+                        return;
                     }
+                    wide.fill(0.0);
+                    let source = source.columns(columns.start, columns.len());
+                    let target =
+                        Panels::layout(isa, Format::F32, depth, width).placed_at(wide.as_mut_ptr().cast());
+                    let piece = Piece { taps: dimensions.taps, ..Piece::whole(source) };
+                    // SAFETY: the piece has the rows of `target` and no more columns, and its memory is borrowed mutably.
+                    unsafe { piece.pack(isa, 0..depth, 0..columns.len(), target) };
+                    with_scratch(wide.len(), |narrow: &mut [bf16]| {
+                        f32_to_bf16(isa, wide, narrow);
+                        let pairs: &mut [[bf16; 2]] = bytemuck::cast_slice_mut(panel);
+                        for (pairs, rows) in pairs.chunks_exact_mut(width).zip(narrow.chunks_exact(2 * width))
+                        {
+                            for (pair, (&even, &odd)) in pairs.iter_mut().zip(rows.iter().zip(&rows[width..]))
+                            {
+                                *pair = [even, odd];
+                            }
+                        }
+                    });
                 });
             });
-        });
         words.map(Self)
     }
 }
@@ -145,7 +140,7 @@ impl Bf16Weights {
 unsafe fn store(isa: Isa, strip: &Strip, sink: &Sink) {
     isa.dispatch(kernel!(|s, strip: &'a Strip<'a>, sink: &'a Sink<'a>| {
         let (sink, columns) = (*sink, strip.columns.clone());
-        for (row, sums) in (strip.first_row..).zip(strip.sums) {
+        for (row, sums) in (strip.first_row..).zip(&*strip.sums) {
             for (column, sums) in columns.clone().step_by(S::LANES).zip(sums.chunks_exact(S::LANES)) {
                 let sum = s.read(bytemuck::cast_slice(sums));
                 // SAFETY: the caller of `store` vouches for the strip.

@@ -17,8 +17,8 @@ impl Cpu {
     /// All about the hardware that decides how weights are packed.
     pub fn fingerprint(&self) -> String {
         let (isa, Caches { l1, l2 }) = (self.isa, self.caches);
-        let integers = crate::integer::arithmetic_name(isa);
-        let halves = if isa.multiplies_bf16() { " and bf16 products" } else { "" };
-        format!("{} {isa} with {integers}{halves}, caches of {l1} and {l2} bytes", std::env::consts::ARCH)
+        let integers = if crate::integer::multiplies_bytes(isa) { " with byte products" } else { "" };
+        let halves = if isa.multiplies_bf16() { ", rounding to bf16" } else { "" };
+        format!("{} {isa}{integers}{halves}, caches of {l1} and {l2} bytes", std::env::consts::ARCH)
     }
 }

@@ -36,22 +36,41 @@ pub fn add(cpu: &Cpu, terms: [Term; 2], rounding: Rounding, output: &mut [u8]) {
                                   readers: [Reader; 2],
                                   rounding: Rounding,
                                   output: &'a mut [u8]| {
-            let whole = output.len() - output.len() % S::LANES;
-            let mut rest = [[0; MAX_LANES]; 2];
+            let len = 4 * S::LANES;
+            let whole = output.len() - output.len() % len;
+            let mut rest = [[0; 4 * MAX_LANES]; 3];
             rest[0][..a.len() - whole].copy_from_slice(&a[whole..]);
             rest[1][..b.len() - whole].copy_from_slice(&b[whole..]);
-            // SAFETY: each pointer leads to a whole vector, except the last that is written to.
+            // SAFETY: each pointer leads to four vectors.
             unsafe {
-                for at in (0..whole).step_by(S::LANES) {
-                    let sum =
-                        s.add(readers[0].read(s, a.as_ptr().add(at)), readers[1].read(s, b.as_ptr().add(at)));
-                    rounding.store(s, output.as_mut_ptr().add(at), sum, S::LANES);
+                for at in (0..whole).step_by(len) {
+                    let from = [a.as_ptr().add(at), b.as_ptr().add(at)];
+                    quartet(s, readers, from, rounding, output.as_mut_ptr().add(at));
                 }
-                let sum = s.add(readers[0].read(s, rest[0].as_ptr()), readers[1].read(s, rest[1].as_ptr()));
-                rounding.store(s, output.as_mut_ptr().add(whole), sum, output.len() - whole);
+                quartet(s, readers, [rest[0].as_ptr(), rest[1].as_ptr()], rounding, rest[2].as_mut_ptr());
             }
+            output[whole..].copy_from_slice(&rest[2][..a.len() - whole]);
         }));
     });
+}
+
+/// Adds four vectors of each term, which must be readable, and writes them to `to`, which must have room.
+#[inline(always)]
+unsafe fn quartet<S: Simd>(
+    s: S,
+    [of_a, of_b]: [Reader; 2],
+    [a, b]: [*const u8; 2],
+    rounding: Rounding,
+    to: *mut u8,
+) {
+    let mut levels = [s.splat_i32(0); 4];
+    // SAFETY: the caller vouches for the bytes.
+    unsafe {
+        for (at, levels) in (0..).step_by(S::LANES).zip(&mut levels) {
+            *levels = rounding.levels(s, s.add(of_a.read(s, a.add(at)), of_b.read(s, b.add(at))));
+        }
+        s.store_short_as_bytes(to, levels);
+    }
 }
 
 /// The bits of 2^23, to which a byte in the low bits adds its value.

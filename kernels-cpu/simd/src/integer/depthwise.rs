@@ -62,7 +62,7 @@ impl Depthwise {
         let end = &bytes[bytes.len().saturating_sub(reach)..];
         let step = patches.windows[2].dilation * channels;
         let offsets =
-            Offsets { a_zero_point: input.zero_point.into(), column_sums: &self.sums, b_zero_points: None };
+            Offsets { a_zero_point: Some((input.zero_point.into(), &self.sums)), b_zero_points: None };
         cpu.pool.for_each_range(target.rows(), channels * taps / 4, &|pixels| {
             with_scratch(
                 most_pixels + 3 * reach / size_of::<[i32; STRIP]>() + 1,
@@ -108,7 +108,7 @@ impl Depthwise {
                             unsafe {
                                 target.store(
                                     cpu.isa,
-                                    &Strip { sums: &sums[..count], first_row, columns },
+                                    Strip { sums: &mut sums[..count], first_row, columns },
                                     offsets,
                                 )
                             };

@@ -6,11 +6,13 @@ mod add;
 mod depthwise;
 mod output;
 mod product;
+#[cfg(target_arch = "x86_64")]
 mod stretches;
 mod weights;
 
 pub use add::{Term, add};
 pub use output::{IntegerOutput, Rounding};
+pub(crate) use product::multiplies_bytes;
 pub use weights::IntegerWeights;
 
 /// Values of type `u8` or `i8`.
@@ -49,9 +51,4 @@ impl Activations<'_> {
         };
         Unsigned { flip, zero_point }
     }
-}
-
-/// How products are computed, which decides how their weights are packed.
-pub(crate) fn arithmetic_name(isa: crate::Isa) -> &'static str {
-    product::Arithmetic::of(isa).name()
 }

@@ -49,21 +49,10 @@ pub struct Rounding {
 }
 
 impl Rounding {
-    /// Rounds `x` and writes `min(count, LANES)` bytes, which must be writable at `to`.
     #[inline(always)]
-    pub(super) unsafe fn store<S: Simd>(self, s: S, to: *mut u8, x: S::F32, count: usize) {
+    pub(super) fn levels<S: Simd>(self, s: S, x: S::F32) -> S::I32 {
         let [low, high] = self.bounds.map(|bound| f32::from(bound) - f32::from(self.zero_point));
-        let clamped = s.min(s.splat(high), s.max(s.splat(low), x));
-        let levels = s.add_i32(s.to_i32(clamped), s.splat_i32(self.zero_point.into()));
-        let mut lanes = [0; MAX_LANES];
-        // SAFETY: `lanes` holds a whole vector, and the caller vouches for `to`.
-        unsafe {
-            if count >= S::LANES {
-                return s.store_low_bytes(to, levels);
-            }
-            s.store_low_bytes(lanes.as_mut_ptr(), levels);
-            to.copy_from_nonoverlapping(lanes.as_ptr(), count);
-        }
+        s.add_i32(s.to_i32(s.min(s.splat(high), s.max(s.splat(low), x))), s.splat_i32(self.zero_point.into()))
     }
 }
 
@@ -94,19 +83,10 @@ enum Kind<'a> {
 /// What turns sums of products into those of the values less their zero points.
 #[derive(Clone, Copy)]
 pub(super) struct Offsets<'a> {
-    pub(super) a_zero_point: i32,
-    /// For all columns, unless A has no zero point.
-    pub(super) column_sums: &'a [i32],
+    /// With the sums of all columns of B, unless it was subtracted from the values.
+    pub(super) a_zero_point: Option<(i32, &'a [i32])>,
     /// For all columns, with the sums of the strip's rows of A less its zero point.
     pub(super) b_zero_points: Option<(&'a [i32], &'a [i32])>,
-}
-
-/// What the columns of a strip need, padded to its width.
-struct Columns {
-    offsets: [i32; STRIP],
-    zero_points: [i32; STRIP],
-    scales: [f32; STRIP],
-    bias: [f32; STRIP],
 }
 
 fn padded<T: Copy + Default>(all: Option<&[T]>, columns: &Range<usize>) -> [T; STRIP] {
@@ -145,76 +125,33 @@ impl<'a> Target<'a> {
 
     /// # Safety
     /// The strip lies within the output, where no other thread uses it.
-    pub(super) unsafe fn store(&self, isa: Isa, strip: &Strip, offsets: Offsets) {
-        let Offsets { a_zero_point, column_sums, b_zero_points } = offsets;
-        let (target, row_sums) = (self, b_zero_points.map(|(_, row_sums)| row_sums));
-        let columns = &Columns {
-            offsets: padded((a_zero_point != 0).then_some(column_sums), &strip.columns)
-                .map(|sum| sum.wrapping_mul(-a_zero_point)),
-            zero_points: padded(b_zero_points.map(|(zero_points, _)| zero_points), &strip.columns),
-            scales: padded(self.scales, &strip.columns),
-            bias: padded(self.bias, &strip.columns),
-        };
-        isa.dispatch(kernel!(|s,
-                              target: &'a Target<'a>,
-                              strip: &'a Strip<'a>,
-                              columns: &'a Columns,
-                              row_sums: Option<&'a [i32]>| {
-            let (first, stride) = (strip.columns.start, target.shape[1]);
-            // Runs `$store` for each vector, which is `$within` a strip whose row starts at `$offset` of the output.
-            macro_rules! each_vector {
-                ($len:expr, $row_sums:expr, |$offset:ident, $within:ident, $sum:ident| $store:expr) => {
-                    for (row, sums) in strip.sums.iter().enumerate() {
-                        let $offset = (strip.first_row + row) * stride;
-                        for vector in 0..$len.min(STRIP).div_ceil(S::LANES) {
-                            let $within = vector * S::LANES;
-                            // SAFETY: the arrays are whole vectors, and the caller vouches for the output.
-                            unsafe {
-                                let mut $sum = s.add_i32(
-                                    s.load_i32(sums.as_ptr().add($within)),
-                                    s.load_i32(columns.offsets.as_ptr().add($within)),
-                                );
-                                if let Some::<&[i32]>(row_sums) = $row_sums {
-                                    let zero_points = s.load_i32(columns.zero_points.as_ptr().add($within));
-                                    $sum =
-                                        s.sub_i32($sum, s.mul_i32(zero_points, s.splat_i32(row_sums[row])));
-                                }
-                                $store
+    pub(super) unsafe fn store(&self, isa: Isa, mut strip: Strip, offsets: Offsets) {
+        offsets.subtract(isa, &mut strip);
+        let (target, strip) = (self, &strip);
+        let factors = &[self.scales, self.bias].map(|all| padded(all, &strip.columns));
+        isa.dispatch(kernel!(|s, target: &'a Target<'a>, strip: &'a Strip<'a>, factors: &'a Factors| {
+            let (first, len, stride) = (strip.columns.start, strip.columns.len(), target.shape[1]);
+            let rows = (strip.first_row * stride..).step_by(stride).zip(&*strip.sums);
+            // SAFETY: a strip is whole vectors, and the caller of `store` vouches for its place.
+            unsafe {
+                match target.kind {
+                    Kind::Sums(ref values) => {
+                        rows.for_each(|(offset, sums)| {
+                            values.slice(offset + first, len).copy_from_slice(&sums[..len])
+                        });
+                    }
+                    Kind::Floats(sink) => {
+                        for (offset, sums) in rows {
+                            for at in (0..len).step_by(S::LANES) {
+                                let sum = s.to_f32(s.load_i32(sums.as_ptr().add(at)));
+                                let scaled = s.mul(sum, s.load(factors[0].as_ptr().add(at)));
+                                sink.store(s, scaled, offset, first + at, len - at);
                             }
                         }
                     }
-                };
-            }
-            let len = strip.columns.len();
-            match target.kind {
-                Kind::Sums(ref values) => each_vector!(len, row_sums, |offset, within, sum| {
-                    let to = values.as_ptr().add(offset + first + within);
-                    s.store_up_to(to.cast(), s.with_bits(sum), len - within);
-                }),
-                Kind::Floats(sink) => each_vector!(len, row_sums, |offset, within, sum| {
-                    let scaled = s.mul(s.to_f32(sum), s.load(columns.scales.as_ptr().add(within)));
-                    sink.store(s, scaled, offset, first + within, len - within);
-                }),
-                Kind::Requantized(ref values, rounding) => {
-                    let values = values.as_ptr();
-                    macro_rules! requantize {
-                        ($len:expr, $row_sums:expr) => {
-                            each_vector!($len, $row_sums, |offset, within, sum| {
-                                let scale = s.load(columns.scales.as_ptr().add(within));
-                                let x = s.mul_add(
-                                    s.to_f32(sum),
-                                    scale,
-                                    s.load(columns.bias.as_ptr().add(within)),
-                                );
-                                rounding.store(s, values.add(offset + first + within), x, $len - within);
-                            })
-                        };
-                    }
-                    // The usual case is unrolled, and has no branches.
-                    if len == STRIP && row_sums.is_none() {
-                        requantize!(STRIP, None)
-                    } else {
-                        requantize!(len, row_sums)
+                    Kind::Requantized(ref values, rounding) => {
+                        let to = values.as_ptr().add(strip.first_row * stride + first);
+                        requantize(s, strip, factors, rounding, (to, stride));
                     }
                 }
             }
@@ -225,5 +162,91 @@ impl<'a> Target<'a> {
                 sink.finish(isa, strip.first_row * self.shape[1], strip.sums.len(), strip.columns.clone())
             };
         }
+    }
+}
+
+impl Offsets<'_> {
+    fn subtract(self, isa: Isa, strip: &mut Strip) {
+        let columns = &strip.columns;
+        let of_a = self.a_zero_point.filter(|&(zero_point, _)| zero_point != 0);
+        let of_a = of_a.map(|(zero, sums)| padded(Some(sums), columns).map(|sum| sum.wrapping_mul(zero)));
+        let of_b = self.b_zero_points.map(|(all, row_sums)| (padded(Some(all), columns), row_sums));
+        let sums = &mut *strip.sums;
+        isa.dispatch(kernel!(|_s,
+                              sums: &'a mut [[i32; STRIP]],
+                              of_a: Option<[i32; STRIP]>,
+                              of_b: Option<([i32; STRIP], &'a [i32])>| {
+            if let Some(offsets) = of_a {
+                for sums in &mut *sums {
+                    for column in 0..STRIP {
+                        sums[column] = sums[column].wrapping_sub(offsets[column]);
+                    }
+                }
+            }
+            if let Some((zero_points, row_sums)) = of_b {
+                for (sums, &row_sum) in sums.iter_mut().zip(row_sums) {
+                    for column in 0..STRIP {
+                        sums[column] = sums[column].wrapping_sub(zero_points[column].wrapping_mul(row_sum));
+                    }
+                }
+            }
+        }));
+    }
+}
+
+/// The scales and the biases of the columns of a strip.
+type Factors = [[f32; STRIP]; 2];
+
+/// Writes the strip's bytes to rows that are `stride` apart, which must have room.
+#[inline(always)]
+unsafe fn requantize<S: Simd>(
+    s: S,
+    strip: &Strip,
+    factors: &Factors,
+    rounding: Rounding,
+    (to, stride): (*mut u8, usize),
+) {
+    let len = strip.columns.len();
+    let quartets = len - len % (4 * S::LANES);
+    // SAFETY: a strip is whole quartets of vectors, and the caller vouches for the rows.
+    unsafe {
+        for at in (0..quartets).step_by(4 * S::LANES) {
+            let [mut scales, mut bias] = [[s.zero(); 4]; 2];
+            for v in 0..4 {
+                scales[v] = s.load(factors[0].as_ptr().add(at + v * S::LANES));
+                bias[v] = s.load(factors[1].as_ptr().add(at + v * S::LANES));
+            }
+            for (row, sums) in strip.sums.iter().enumerate() {
+                let (to, mut levels) = (to.add(row * stride + at), [s.splat_i32(0); 4]);
+                for v in 0..4 {
+                    let sum = s.to_f32(s.load_i32(sums.as_ptr().add(at + v * S::LANES)));
+                    levels[v] = rounding.levels(s, s.mul_add(sum, scales[v], bias[v]));
+                }
+                s.store_short_as_bytes(to, levels);
+                // The rows of the next strip lie too far apart for the processor to foresee them.
+                s.prefetch_far(to.wrapping_add(STRIP));
+            }
+        }
+        for at in (quartets..len).step_by(S::LANES) {
+            let [scale, bias] = [s.load(factors[0].as_ptr().add(at)), s.load(factors[1].as_ptr().add(at))];
+            for (row, sums) in strip.sums.iter().enumerate() {
+                let x = s.mul_add(s.to_f32(s.load_i32(sums.as_ptr().add(at))), scale, bias);
+                store_bytes(s, to.add(row * stride + at), rounding.levels(s, x), len - at);
+            }
+        }
+    }
+}
+
+/// Writes the low bytes of `min(count, LANES)` lanes, which must be writable at `to`.
+#[inline(always)]
+unsafe fn store_bytes<S: Simd>(s: S, to: *mut u8, v: S::I32, count: usize) {
+    let mut lanes = [0; MAX_LANES];
+    // SAFETY: `lanes` holds a whole vector, and the caller vouches for `to`.
+    unsafe {
+        if count >= S::LANES {
+            return s.store_low_bytes(to, v);
+        }
+        s.store_low_bytes(lanes.as_mut_ptr(), v);
+        to.copy_from_nonoverlapping(lanes.as_ptr(), count);
     }
 }

@@ -1,41 +1,38 @@
 //! Products of bytes, by whichever instructions the processor has.
 
+use bytemuck::Pod;
+
 use super::Unsigned;
 use super::output::{Offsets, Target};
-use super::stretches::{self, Limits, Stretched};
+#[cfg(target_arch = "x86_64")]
+use super::stretches::{self, Stretches};
 use super::weights::Source;
 use crate::gemm::OutOfMemory;
 use crate::gemm::microkernel::{panel_vectors, panel_width};
 use crate::pool::with_scratch;
 use crate::simd::{ByteDot, Simd, kernel};
-use crate::words::{Block, Dot, Patches, Plain, Rows, Strip, WordMatrix, multiply};
+use crate::words::{Block, Dot, Panel, Patches, Rows, Strip, WordMatrix, multiply};
 use crate::{Cpu, Isa};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Arithmetic {
-    /// Four bytes at once, into 32 bits.
-    Quads(ByteDot),
-    /// Two bytes at once, into 16 bits, for as long as [`stretches`] finds that safe.
-    Stretches,
-    /// Bytes that were widened to 16 bits.
-    Pairs,
+/// The product of bytes that a processor has.
+fn byte_dot(isa: Isa) -> Option<ByteDot> {
+    isa.dispatch(kernel!(|s| -> Option<ByteDot> { s.byte_dot() }))
 }
 
-impl Arithmetic {
-    pub(super) fn of(isa: Isa) -> Self {
-        isa.dispatch(kernel!(|s| -> Arithmetic {
-            let otherwise = if S::HAS_NIBBLE_DOT { Arithmetic::Stretches } else { Arithmetic::Pairs };
-            s.byte_dot().map_or(otherwise, Arithmetic::Quads)
-        }))
-    }
+/// Whether products are of bytes as they are. If not, their weights are packed otherwise.
+pub(crate) fn multiplies_bytes(isa: Isa) -> bool {
+    byte_dot(isa).is_some()
+}
 
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Quads(_) => "byte products",
-            Self::Stretches => "short sums",
-            Self::Pairs => "widened bytes",
-        }
-    }
+#[derive(Debug)]
+enum Arithmetic {
+    /// Four bytes at once, into 32 bits.
+    Quads { dot: ByteDot, column_sums: Vec<i32> },
+    /// Two bytes at once, into 16 bits, for as long as that is safe.
+    #[cfg(target_arch = "x86_64")]
+    Stretches(Stretches),
+    /// Bytes that were widened to 16 bits, less their zero point.
+    Pairs,
 }
 
 /// Made only where [`Simd::byte_dot`] has said so.
@@ -69,56 +66,28 @@ pub(super) struct Dense {
     arithmetic: Arithmetic,
     /// Of four `i8`.
     words: WordMatrix,
-    column_sums: Vec<i32>,
     /// Unless all are zero.
     zero_points: Option<Vec<i32>>,
-    /// For each group, if the arithmetic has stretches.
-    limits: Vec<Vec<Limits>>,
 }
 
 impl Dense {
+    /// All that is known about the weights comes from the packed ones, so a compiled file does not read the source.
     pub(super) fn new(cpu: &Cpu, source: Source) -> Result<Self, OutOfMemory> {
-        let Source { dimensions, bytes, flip, strides: [column_stride, input_stride], zero_points } = source;
-        let (arithmetic, width) = (Arithmetic::of(cpu.isa), panel_width(cpu.isa));
-        let unit = if arithmetic == Arithmetic::Stretches { stretches::UNIT } else { 1 };
-        let depth = dimensions.depth().div_ceil(4).next_multiple_of(unit);
-        let words = WordMatrix::pack(cpu, dimensions, depth, bytes, &|columns, panel| {
-            with_scratch(depth, |words: &mut [[u8; 4]]| {
-                words.fill([0; 4]);
-                for (within, column) in columns.enumerate() {
-                    let values = &mut words.as_flattened_mut()[..dimensions.depth()];
-                    for (tap, values) in values.chunks_exact_mut(dimensions.channels[0]).enumerate() {
-                        let from = &bytes[column * column_stride + tap..];
-                        if input_stride == 1 {
-                            values.iter_mut().zip(from).for_each(|(to, from)| *to = from ^ flip);
-                        } else {
-                            values
-                                .iter_mut()
-                                .enumerate()
-                                .for_each(|(i, to)| *to = from[i * input_stride] ^ flip);
-                        }
-                    }
-                    for (row, &[a, b, c, d]) in panel.chunks_exact_mut(width).zip(&*words) {
-                        // Widening takes the even bytes first.
-                        let word = if arithmetic == Arithmetic::Pairs { [a, c, b, d] } else { [a, b, c, d] };
-                        row[within] = i32::from_le_bytes(word);
-                    }
-                }
-            });
-        })?;
-        // These come from the packed weights, so that a compiled file does not have to read the source.
-        let limited_groups = if arithmetic == Arithmetic::Stretches { dimensions.groups } else { 0 };
-        Ok(Self {
-            arithmetic,
-            column_sums: if arithmetic == Arithmetic::Stretches {
-                Vec::new()
-            } else {
-                column_sums(cpu, &words)
-            },
-            zero_points: zero_points.iter().any(|&zero| zero != 0).then_some(zero_points),
-            limits: (0..limited_groups).map(|group| Limits::of(cpu, &words, group)).collect(),
-            words,
-        })
+        let (arithmetic, words) = match byte_dot(cpu.isa) {
+            Some(dot) => {
+                let words = pack(cpu, &source, 1, [0, 1, 2, 3])?;
+                (Arithmetic::Quads { dot, column_sums: column_sums(cpu, &words) }, words)
+            }
+            #[cfg(target_arch = "x86_64")]
+            None if stretches::are_possible(cpu.isa) => {
+                let words = pack(cpu, &source, stretches::UNIT, [0, 1, 2, 3])?;
+                (Arithmetic::Stretches(Stretches::new(cpu, &words)), words)
+            }
+            // Widening takes the even bytes first.
+            None => (Arithmetic::Pairs, pack(cpu, &source, 1, [0, 2, 1, 3])?),
+        };
+        let is_asymmetric = source.zero_points.iter().any(|&zero| zero != 0);
+        Ok(Self { arithmetic, words, zero_points: is_asymmetric.then_some(source.zero_points) })
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -128,97 +97,105 @@ impl Dense {
     /// # Safety
     /// The target has a row for each patch, of which there are some, and both suit the weights.
     pub(super) unsafe fn run(&self, cpu: &Cpu, patches: &Patches, input: Unsigned, target: &Target) {
-        let lowering = if self.arithmetic == Arithmetic::Quads(ByteDot::SignedBySigned) { 128 } else { 0 };
-        let isa = cpu.isa;
-        // Stretches account for the zero point themselves.
-        let a_zero_point = if self.arithmetic == Arithmetic::Stretches {
-            0
-        } else {
-            i32::from(input.zero_point) - i32::from(lowering)
-        };
-        self.words.for_each_block(cpu, target.rows(), &|block| {
-            with_scratch(
-                if self.zero_points.is_some() { block.rows.len() } else { 0 },
-                |row_sums: &mut [i32]| {
-                    let finish = |row_sums: &[i32], strip: &Strip| {
-                        let b_zero_points =
-                            self.zero_points.as_deref().map(|zero_points| (zero_points, row_sums));
-                        let offsets = Offsets { a_zero_point, column_sums: &self.column_sums, b_zero_points };
-                        // SAFETY: the blocks partition the target.
-                        unsafe { target.store(isa, strip, offsets) };
-                    };
-                    self.run_block(isa, block, patches, (input, lowering), row_sums, &finish);
-                },
-            );
+        let (isa, words, len) = (cpu.isa, &self.words, 4 * self.words.depth());
+        words.for_each_block(cpu, target.rows(), &|block| {
+            with_scratch(block.rows.len(), |row_sums: &mut [i32]| {
+                if self.zero_points.is_some() {
+                    patches.with_rows(block, len, |a| sum_rows(isa, a, patches.row_len(), input, row_sums));
+                }
+                let b_zero_points = self.zero_points.as_deref().map(|zero_points| (zero_points, &*row_sums));
+                // SAFETY: the blocks partition the target.
+                let store = |strip: Strip, a_zero_point| unsafe {
+                    target.store(isa, strip, Offsets { a_zero_point, b_zero_points });
+                };
+                match &self.arithmetic {
+                    Arithmetic::Quads { dot, column_sums } => {
+                        let lowering = if *dot == ByteDot::SignedBySigned { 128 } else { 0 };
+                        let zero_point = i32::from(input.zero_point) - i32::from(lowering);
+                        let finish = |strip: Strip| store(strip, Some((zero_point, column_sums)));
+                        patches.with_rows(block, len, |a| {
+                            self.by_quads(isa, block, a, input.flip ^ lowering, &finish)
+                        });
+                    }
+                    #[cfg(target_arch = "x86_64")]
+                    Arithmetic::Stretches(stretches) => {
+                        stretches.run(isa, (words, block), (patches, input), &|strip| store(strip, None));
+                    }
+                    Arithmetic::Pairs => {
+                        patches.with_rows(block, len, |a| {
+                            self.by_pairs(isa, block, a, input, &|strip| store(strip, None))
+                        });
+                    }
+                }
+            });
         });
     }
 
-    /// `lowering` is what the instructions need taken from unsigned values.
-    fn run_block(
-        &self,
-        isa: Isa,
-        block: &Block,
-        patches: &Patches,
-        (input, lowering): (Unsigned, u8),
-        row_sums: &mut [i32],
-        finish: &dyn Fn(&[i32], &Strip),
-    ) {
-        let (words, flip) = (&self.words, input.flip ^ lowering);
-        let by_quads = |a: Rows, row_sums: &[i32]| {
-            let finish = &|strip: &Strip| finish(row_sums, strip);
-            words.for_each_strip(
-                isa,
-                block,
-                &mut |b, to, pacer| multiply(isa, Plain(Quads), a, b, to, pacer),
-                finish,
-            );
+    /// `flip` gives the bytes of `a` the sign that the instruction takes.
+    fn by_quads(&self, isa: Isa, block: &Block, a: Rows, flip: u8, finish: &dyn Fn(Strip)) {
+        let run = |a: Rows| {
+            self.words.for_each_strip(isa, block, &mut |panel| multiply(isa, Quads, a, panel), finish)
         };
-        if let (Arithmetic::Quads(_), 0, Some(a)) =
-            (self.arithmetic, flip, patches.in_place(block.group, block.rows.start))
-        {
-            sum_rows(isa, a, patches.row_len(), input, row_sums);
-            return by_quads(a, row_sums);
-        }
-        let unit = if self.arithmetic == Arithmetic::Stretches { stretches::LONG } else { 1 };
-        let stride = 4 * words.depth().next_multiple_of(unit);
-        with_scratch(block.rows.len() * stride, |bytes: &mut [u8]| {
-            patches.copy(block.group, block.rows.start, bytes, stride);
-            sum_rows(isa, Rows { bytes, stride }, patches.row_len(), input, row_sums);
-            let finish = &|strip: &Strip| finish(row_sums, strip);
-            match self.arithmetic {
-                Arithmetic::Quads(_) => {
-                    if flip != 0 {
-                        bytes.iter_mut().for_each(|byte| *byte ^= flip);
+        if flip == 0 { run(a) } else { self.with_converted(block, a, |byte| byte ^ flip, run) }
+    }
+
+    fn by_pairs(&self, isa: Isa, block: &Block, a: Rows, input: Unsigned, finish: &dyn Fn(Strip)) {
+        let centred = |byte: u8| i16::from(byte ^ input.flip) - i16::from(input.zero_point);
+        self.with_converted(block, a, centred, |a| {
+            with_scratch(2 * self.words.depth() * panel_width(isa), |wide: &mut [i32]| {
+                let mut multiply = |panel: Panel| {
+                    widen(panel.words, wide, panel_width(isa));
+                    multiply(isa, Pairs, a, Panel { words: wide, ..panel });
+                };
+                self.words.for_each_strip(isa, block, &mut multiply, finish);
+            });
+        });
+    }
+
+    /// Calls `body` with what `convert` makes of the rows of a block.
+    fn with_converted<T: Pod>(
+        &self,
+        block: &Block,
+        a: Rows,
+        convert: impl Fn(u8) -> T,
+        body: impl FnOnce(Rows),
+    ) {
+        let len = 4 * self.words.depth();
+        with_scratch(block.rows.len() * len, |values: &mut [T]| {
+            for (row, values) in values.chunks_exact_mut(len).enumerate() {
+                values.iter_mut().zip(&a.bytes[row * a.stride..]).for_each(|(to, &byte)| *to = convert(byte));
+            }
+            body(Rows { bytes: bytemuck::cast_slice(values), stride: len * size_of::<T>() });
+        });
+    }
+}
+
+/// Packs columns of some multiple of `unit` words, whose bytes are in this `order`.
+fn pack(cpu: &Cpu, source: &Source, unit: usize, order: [usize; 4]) -> Result<WordMatrix, OutOfMemory> {
+    let Source { dimensions, bytes, flip, strides: [column_stride, input_stride], .. } = *source;
+    let (depth, width) = (dimensions.depth().div_ceil(4).max(1).next_multiple_of(unit), panel_width(cpu.isa));
+    WordMatrix::pack(cpu, dimensions, depth, bytes, &|columns, panel| {
+        with_scratch(depth, |words: &mut [[u8; 4]]| {
+            words.fill([0; 4]);
+            for (within, column) in columns.enumerate() {
+                let values = &mut words.as_flattened_mut()[..dimensions.depth()];
+                for (tap, values) in values.chunks_exact_mut(dimensions.channels[0].max(1)).enumerate() {
+                    let from = &bytes[column * column_stride + tap..];
+                    if input_stride == 1 {
+                        values.iter_mut().zip(from).for_each(|(to, from)| *to = from ^ flip);
+                    } else {
+                        values.iter_mut().enumerate().for_each(|(i, to)| *to = from[i * input_stride] ^ flip);
                     }
-                    by_quads(Rows { bytes, stride }, row_sums);
                 }
-                Arithmetic::Stretches => {
-                    Stretched::with(isa, bytes, words.depth(), input, &self.limits[block.group], &mut |a| {
-                        words.for_each_strip(
-                            isa,
-                            block,
-                            &mut |b, to, pacer| a.multiply(isa, b, to, pacer),
-                            finish,
-                        );
-                    });
+                if order != [0, 1, 2, 3] {
+                    words.iter_mut().for_each(|word| *word = order.map(|byte| word[byte]));
                 }
-                Arithmetic::Pairs => {
-                    let panel_len = 2 * words.depth() * panel_width(isa);
-                    with_scratch(panel_len + bytes.len() / 2, |scratch: &mut [i32]| {
-                        let (panel, wide) = scratch.split_at_mut(panel_len);
-                        let wide: &mut [u16] = bytemuck::cast_slice_mut(wide);
-                        wide.iter_mut().zip(&*bytes).for_each(|(to, byte)| *to = (byte ^ flip).into());
-                        let a = Rows { bytes: bytemuck::cast_slice(wide), stride: 2 * stride };
-                        let mut multiply = |b: &[i32], to: (&mut [_], _), pacer: &mut _| {
-                            widen(b, panel, panel_width(isa));
-                            multiply(isa, Plain(Pairs), a, panel, to, pacer);
-                        };
-                        words.for_each_strip(isa, block, &mut multiply, finish);
-                    });
+                for (row, &word) in panel.chunks_exact_mut(width).zip(&*words) {
+                    row[within] = i32::from_le_bytes(word);
                 }
             }
         });
-    }
+    })
 }
 
 /// Fills `sums` with those of the first `len` values of each row, less their zero point.

@@ -88,6 +88,12 @@ impl Simd for Avx2 {
             let low = _mm256_shuffle_epi8(v, _mm256_set1_epi32(0x0c08_0400));
             _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low)));
         };
+        unsafe fn store_short_as_bytes(to: *mut u8, v: [__m256i; 4]) -> () = {
+            let low = _mm256_set1_epi16(0xff);
+            let (front, back) = (_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
+            let bytes = _mm256_packus_epi16(_mm256_and_si256(front, low), _mm256_and_si256(back, low));
+            _mm256_storeu_si256(to.cast(), _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+        };
         unsafe fn store_low_halves(to: *mut u16, v: __m256i) -> () = {
             let low = _mm256_and_si256(v, _mm256_set1_epi32(0xffff));
             let packed = _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low));

@@ -167,6 +167,17 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// `LANES` bytes are writable at `to`.
     unsafe fn store_low_bytes(self, to: *mut u8, v: Self::I32);
+    /// Writes the low 8 bits of each lane of four vectors, whose values fit `i16`.
+    ///
+    /// # Safety
+    /// `4 * LANES` bytes are writable at `to`.
+    #[inline(always)]
+    unsafe fn store_short_as_bytes(self, to: *mut u8, vectors: [Self::I32; 4]) {
+        for (index, v) in vectors.into_iter().enumerate() {
+            // SAFETY: the caller vouches for the room.
+            unsafe { self.store_low_bytes(to.add(index * Self::LANES), v) };
+        }
+    }
     /// Asks for the cache line at `address`, which may be any address, to be brought to the first level.
     #[inline(always)]
     fn prefetch(self, _address: *const u8) {}

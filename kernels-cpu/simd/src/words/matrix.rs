@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::{STRIP, Strip};
+use super::{Panel, STRIP, Strip};
 use crate::conv::MAX_AXES;
-use crate::gemm::microkernel::{TILE_ROWS, UNROLL, panel_width};
+use crate::gemm::microkernel::{TILE_ROWS, panel_width};
 use crate::gemm::panels::Piece;
 use crate::gemm::plan::{MIN_TASK_COST, share_in_units};
-use crate::gemm::prefetch::Pacer;
 use crate::gemm::{Format, MatrixBytes, OutOfMemory, PackedMatrix};
 use crate::pool::with_scratch;
 use crate::{Cpu, Isa, Window};
@@ -157,31 +156,27 @@ impl WordMatrix {
         if threads == 1 { (0..blocks).for_each(run) } else { cpu.pool.run(blocks, &run) }
     }
 
-    /// Has `multiply` write the sums of each panel of a block to a strip, from a column on, and `finish` each strip.
+    /// Has `multiply` write the sums of each panel of a block, and `finish` each strip.
     pub(crate) fn for_each_strip(
         &self,
         isa: Isa,
         Block { group, rows, columns }: &Block,
-        multiply: &mut Multiply,
-        finish: &dyn Fn(&Strip),
+        multiply: &mut dyn FnMut(Panel),
+        finish: &dyn Fn(Strip),
     ) {
         let (width, panels, depth) = (panel_width(isa), self.panels(isa, *group), self.depth());
         let panel = |column: usize| &panels[column * depth..][..width * depth];
-        let (turns, before) =
-            (rows.len().div_ceil(TILE_ROWS) * (depth / UNROLL), group * self.dimensions.channels[1]);
+        let before = group * self.dimensions.channels[1];
         with_scratch(rows.len(), |sums: &mut [[i32; STRIP]]| {
             for start in columns.clone().step_by(STRIP) {
                 let end = columns.end.min(start + STRIP);
                 for column in (start..end).step_by(width) {
                     let next = if column + width < columns.end { column + width } else { columns.start };
                     let next = bytemuck::cast_slice(panel(next)).as_ptr_range();
-                    let mut pacer = Pacer::new(Some(next), turns, isa.lanes());
-                    multiply(panel(column), (&mut *sums, column - start), &mut pacer);
+                    multiply(Panel { words: panel(column), sums, column: column - start, next });
                 }
-                finish(&Strip { sums, first_row: rows.start, columns: before + start..before + end });
+                finish(Strip { sums, first_row: rows.start, columns: before + start..before + end });
             }
         });
     }
 }
-
-type Multiply<'a> = dyn FnMut(&[i32], (&mut [[i32; STRIP]], usize), &mut Pacer) + 'a;

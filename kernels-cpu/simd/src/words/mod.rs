@@ -11,14 +11,33 @@ use std::ops::Range;
 
 pub(crate) use matrix::{Block, Dimensions, WordMatrix};
 pub(crate) use patches::Patches;
-pub(crate) use tile::{Dot, Plain, Rows, Tile, multiply, step};
+pub(crate) use tile::{Dot, multiply};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use tile::{step, with_height};
 
 /// The columns in a strip: whole panels on every instruction set, and a cache line of bytes.
 pub(crate) const STRIP: usize = 64;
 
+/// Left-hand rows, which start `stride` bytes apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) stride: usize,
+}
+
+/// A panel of weights, and where its products with some rows go.
+pub(crate) struct Panel<'a> {
+    pub(crate) words: &'a [i32],
+    /// One for each row, of which there are some. The panel's start at `column`.
+    pub(crate) sums: &'a mut [[i32; STRIP]],
+    pub(crate) column: usize,
+    /// What to prefetch.
+    pub(crate) next: Range<*const u8>,
+}
+
 /// The bits of the sums of some consecutive rows.
 pub(crate) struct Strip<'a> {
-    pub(crate) sums: &'a [[i32; STRIP]],
+    pub(crate) sums: &'a mut [[i32; STRIP]],
     pub(crate) first_row: usize,
     /// Of the whole output; at most [`STRIP`].
     pub(crate) columns: Range<usize>,

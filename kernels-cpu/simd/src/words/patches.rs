@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::Rows;
+use super::{Block, Rows};
 use crate::Window;
 use crate::conv::MAX_AXES;
+use crate::pool::with_scratch;
 
 /// The left-hand rows of a product, one for each output pixel.
 pub(crate) struct Patches<'a> {
@@ -46,17 +47,41 @@ impl Place<'_> {
     }
 }
 
-impl<'a> Patches<'a> {
+impl Patches<'_> {
     /// The bytes in a row.
     pub(crate) fn row_len(&self) -> usize {
         self.windows.iter().fold(self.group_len, |len, window| len * window.kernel)
     }
 
-    /// The rows from `first` on, if the input holds them as whole words.
-    pub(crate) fn in_place(&self, group: usize, first: usize) -> Option<Rows<'a>> {
-        let stride = self.groups * self.group_len;
-        (self.group_len.is_multiple_of(4) && self.windows.iter().all(Window::is_identity))
-            .then(|| Rows { bytes: &self.bytes[first * stride + group * self.group_len..], stride })
+    /// Whether the input holds rows of `len` bytes as they are.
+    fn are_in_place(&self, len: usize) -> bool {
+        self.group_len == len && self.windows.iter().all(Window::is_identity)
+    }
+
+    /// The rows from `first` on, each padded to `len` bytes: in place, or else as many as fill `spare`.
+    pub(crate) fn rows<'s>(
+        &'s self,
+        group: usize,
+        first: usize,
+        spare: &'s mut [u8],
+        len: usize,
+    ) -> Rows<'s> {
+        if self.are_in_place(len) {
+            let stride = self.groups * len;
+            return Rows { bytes: &self.bytes[first * stride + group * len..], stride };
+        }
+        self.copy(group, first, spare, len);
+        Rows { bytes: spare, stride: len }
+    }
+
+    /// Calls `body` with the rows of a block, each padded to `len` bytes.
+    pub(crate) fn with_rows(&self, block: &Block, len: usize, body: impl FnOnce(Rows)) {
+        with_scratch(
+            if self.are_in_place(len) { 0 } else { block.rows.len() * len },
+            |spare: &mut [u8]| {
+                body(self.rows(block.group, block.rows.start, spare, len));
+            },
+        );
     }
 
     /// Calls `body` with the window of each output pixel from `first` on, and its `len` items of `rows`.
@@ -85,12 +110,8 @@ impl<'a> Patches<'a> {
     }
 
     /// Fills `to` with the rows from `first` on, each padded to `stride` bytes.
-    pub(crate) fn copy(&self, group: usize, first: usize, to: &mut [u8], stride: usize) {
+    fn copy(&self, group: usize, first: usize, to: &mut [u8], stride: usize) {
         let (len, row_len, pixel_len) = (self.group_len, self.row_len(), self.groups * self.group_len);
-        if let Some(rows) = self.in_place(group, first).filter(|rows| rows.stride == stride && len == stride)
-        {
-            return to.copy_from_slice(&rows.bytes[..to.len()]);
-        }
         let step = self.windows[2].dilation * pixel_len;
         self.for_each_place(first, to, stride, |place, to| {
             let is_clipped = place.taps.iter().fold(len, |len, taps| len * taps.len()) < row_len;

@@ -1,18 +1,11 @@
 //! The register tile of products of words.
 
-use super::STRIP;
+use super::{Panel, Rows, STRIP};
 use crate::Isa;
 use crate::gemm::microkernel::{TILE_ROWS, UNROLL, panel_vectors, panel_width};
 use crate::gemm::prefetch::{Pacer, Prefetch};
 use crate::gemm::product::even_parts;
 use crate::simd::{Kernel, Simd};
-
-/// Left-hand rows, which start `stride` bytes apart.
-#[derive(Clone, Copy)]
-pub(crate) struct Rows<'a> {
-    pub(crate) bytes: &'a [u8],
-    pub(crate) stride: usize,
-}
 
 /// An instruction that adds the products of the parts of two words to a sum.
 pub(crate) trait Dot: Copy {
@@ -20,53 +13,23 @@ pub(crate) trait Dot: Copy {
     fn dot<S: Simd>(self, s: S, sum: S::I32, a: S::I32, b: S::I32) -> S::I32;
 }
 
-/// A way to multiply a few rows by a panel.
-pub(crate) trait Tile: Copy {
-    /// Writes the sums to rows that are [`STRIP`] apart. Takes a turn of `prefetch` for each [`UNROLL`] words.
-    ///
-    /// # Safety
-    /// Each of `a` leads to a word for each row of the panel `b`, and `to` has room for the sums.
-    unsafe fn run<S: Simd, const ROWS: usize, const VECTORS: usize>(
-        self,
-        s: S,
-        a: [*const i32; ROWS],
-        b: &[i32],
-        to: *mut i32,
-        prefetch: &mut Prefetch,
-    );
-}
-
-/// Sums that stay in registers for the whole depth.
-#[derive(Clone, Copy)]
-pub(crate) struct Plain<D>(pub(crate) D);
-
-impl<D: Dot> Tile for Plain<D> {
-    #[inline(always)]
-    unsafe fn run<S: Simd, const ROWS: usize, const VECTORS: usize>(
-        self,
-        s: S,
-        a: [*const i32; ROWS],
-        b: &[i32],
-        to: *mut i32,
-        prefetch: &mut Prefetch,
-    ) {
-        let mut sums = [[s.splat_i32(0); VECTORS]; ROWS];
-        // SAFETY: the caller vouches for the rows on all sides.
-        unsafe {
-            for k in 0..b.len() / (VECTORS * S::LANES) {
-                if k % UNROLL == UNROLL - 1 {
-                    prefetch.turn(s);
-                }
-                step(s, self.0, a, b.as_ptr(), k, &mut sums);
-            }
-            for (row, sums) in sums.iter().enumerate() {
-                for (v, &sum) in sums.iter().enumerate() {
-                    s.store_i32(to.add(row * STRIP + v * S::LANES), sum);
-                }
-            }
+/// Runs a block with the height of a tile as a constant.
+macro_rules! with_height {
+    ($height:expr, $name:ident => $body:block) => {
+        with_height!($height, $name, $body, 1 2 3 4 5 6)
+    };
+    ($height:expr, $name:ident, $body:block, $($rows:literal)*) => {
+        match $height {
+            $($rows => {
+                const $name: usize = $rows;
+                $body
+            })*
+            other => unreachable!("no tile has {other} rows"),
         }
-    }
+    };
 }
+#[cfg(target_arch = "x86_64")]
+pub(crate) use with_height;
 
 /// Adds the outer product of word `k` of each of `a` and row `k` of the panel `b`, which must all exist.
 #[inline(always)]
@@ -92,47 +55,26 @@ pub(crate) unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize>(
     }
 }
 
-/// Writes the products of a row of `a` for each of `sums` and the panel `b` to those, from `column` on.
+/// Multiplies a row of `a` for each row of the panel's sums by it.
 ///
 /// # Panics
 /// If `a` or the strip is too short.
-pub(crate) fn multiply<T: Tile>(
-    isa: Isa,
-    tile: T,
-    a: Rows,
-    b: &[i32],
-    (sums, column): (&mut [[i32; STRIP]], usize),
-    pacer: &mut Pacer,
-) {
-    let width = panel_width(isa);
-    let (mut row, depth) = (0, b.len() / width);
-    assert!(column + width <= STRIP && sums.len().saturating_sub(1) * a.stride + 4 * depth <= a.bytes.len());
+pub(crate) fn multiply<D: Dot>(isa: Isa, dot: D, a: Rows, Panel { words: b, sums, column, next }: Panel) {
+    let (mut row, depth) = (0, b.len() / panel_width(isa));
+    assert!(column + panel_width(isa) <= STRIP && (sums.len() - 1) * a.stride + 4 * depth <= a.bytes.len());
+    let mut pacer = Pacer::new(Some(next), sums.len().div_ceil(TILE_ROWS) * (depth / UNROLL), isa.lanes());
     while row < sums.len() {
         let (height, count) = even_parts(sums.len() - row, TILE_ROWS);
-        let tiles = Tiles {
-            tile,
-            a: Rows { bytes: &a.bytes[row * a.stride..], ..a },
-            b,
-            sums: &mut sums[row..][..count * height],
-            column,
-            prefetch: pacer.take(count * (depth / UNROLL)),
-        };
-        macro_rules! heights {
-            ($($rows:literal),*) => {
-                match height {
-                    $($rows => isa.dispatch(Shaped::<T, $rows>(tiles)),)*
-                    _ => unreachable!("no tile has {height} rows"),
-                }
-            };
-        }
-        heights!(1, 2, 3, 4, 5, 6);
+        let (a, sums) = (Rows { bytes: &a.bytes[row * a.stride..], ..a }, &mut sums[row..][..count * height]);
+        let prefetch = pacer.take(count * (depth / UNROLL));
+        with_height!(height, ROWS => { isa.dispatch(Tiles::<D, ROWS> { dot, a, b, sums, column, prefetch }) });
         row += count * height;
     }
 }
 
 /// Operands whose sizes [`multiply`] has checked.
-struct Tiles<'a, T> {
-    tile: T,
+struct Tiles<'a, D, const ROWS: usize> {
+    dot: D,
     a: Rows<'a>,
     b: &'a [i32],
     sums: &'a mut [[i32; STRIP]],
@@ -140,26 +82,36 @@ struct Tiles<'a, T> {
     prefetch: Prefetch,
 }
 
-struct Shaped<'a, T, const ROWS: usize>(Tiles<'a, T>);
-
-impl<T: Tile, const ROWS: usize> Kernel for Shaped<'_, T, ROWS> {
+impl<D: Dot, const ROWS: usize> Kernel for Tiles<'_, D, ROWS> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, s: S) {
-        let Tiles { tile, a, b, sums, column, mut prefetch } = self.0;
-        for (index, sums) in sums.chunks_exact_mut(ROWS).enumerate() {
-            let mut rows = [std::ptr::null(); ROWS];
-            for (row, start) in rows.iter_mut().enumerate() {
-                *start = a.bytes.as_ptr().wrapping_add((index * ROWS + row) * a.stride).cast();
-            }
-            let to = sums.as_flattened_mut()[column..].as_mut_ptr();
+        if const { panel_vectors(S::REGISTERS) == 4 } { self.tiles::<S, 4>(s) } else { self.tiles::<S, 2>(s) }
+    }
+}
+
+impl<D: Dot, const ROWS: usize> Tiles<'_, D, ROWS> {
+    #[inline(always)]
+    fn tiles<S: Simd, const VECTORS: usize>(self, s: S) {
+        let Self { dot, a, b, sums: tiles, column, mut prefetch } = self;
+        for (tile, to) in tiles.chunks_exact_mut(ROWS).enumerate() {
+            let rows = std::array::from_fn(|row| {
+                a.bytes.as_ptr().wrapping_add((tile * ROWS + row) * a.stride).cast()
+            });
+            let mut sums = [[s.splat_i32(0); VECTORS]; ROWS];
             // SAFETY: the sizes were checked.
             unsafe {
-                if const { panel_vectors(S::REGISTERS) == 4 } {
-                    tile.run::<S, ROWS, 4>(s, rows, b, to, &mut prefetch);
-                } else {
-                    tile.run::<S, ROWS, 2>(s, rows, b, to, &mut prefetch);
+                for k in 0..b.len() / (VECTORS * S::LANES) {
+                    if k % UNROLL == UNROLL - 1 {
+                        prefetch.turn(s);
+                    }
+                    step(s, dot, rows, b.as_ptr(), k, &mut sums);
+                }
+                for (to, sums) in to.iter_mut().zip(&sums) {
+                    for (v, &sum) in sums.iter().enumerate() {
+                        s.store_i32(to.as_mut_ptr().add(column + v * S::LANES), sum);
+                    }
                 }
             }
         }

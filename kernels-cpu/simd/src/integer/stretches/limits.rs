@@ -1,70 +1,43 @@
 //! How large activations may be, given the weights that they meet.
 
-use super::energy::{Energies, MOST_ALLOWED};
 use super::{LONG, UNIT};
 use crate::Cpu;
 use crate::gemm::microkernel::{panel_vectors, panel_width};
 use crate::simd::{Simd, kernel};
 use crate::words::WordMatrix;
 
-/// For one long stretch, what takes an energy that is too great to bit 15 when it is added to it.
-///
-/// The first of each is for activations that are never negative, whose products with negative weights only shrink a
-/// sum of those with positive ones. The second is for any.
-#[derive(Clone, Copy, Debug, Default)]
-pub(in crate::integer) struct Limits {
-    short: [u64; 2],
-    long: [u32; 2],
-}
+/// No limit allows a value of 255.
+const MOST_ALLOWED: i32 = 255 * 64 - 1;
 
-/// The greatest squared norms of the first short stretch, the second and both: as in [`Limits`], for each half.
+/// For the two halves of a long stretch and then all of it, and for each half of a word, the greatest *energy* that
+/// is safe. That is at least a quarter of the squared norm of the activations.
+pub(super) type Limits = [[u16; 2]; 3];
+
+/// The greatest squared norms, in the order of [`Limits`]: of the weights of one sign, and of all.
 type Norms = [[[f32; 2]; 2]; 3];
 
-impl Limits {
-    /// Those of each long stretch of a group.
-    pub(in crate::integer) fn of(cpu: &Cpu, words: &WordMatrix, group: usize) -> Vec<Self> {
-        let (panels, panel_len) = (words.panels(cpu.isa, group), words.depth() * panel_width(cpu.isa));
-        let mut all = vec![Self::default(); words.depth().div_ceil(LONG)];
-        cpu.pool.for_each_rows(&mut all, 1, 4 * LONG * words.dimensions.channels[1], |first, all| {
-            for (stretch, limits) in (first..).zip(all) {
-                let [first, second, both] = cpu.isa.dispatch(kernel!(|s,
-                                                                      panels: &'a [i32],
-                                                                      panel_len: usize,
-                                                                      stretch: usize|
-                 -> Norms {
-                    if const { S::HAS_NIBBLE_DOT } {
-                        norms(s, panels, panel_len, stretch)
-                    } else {
-                        unreachable!()
-                    }
-                }));
-                for sign in 0..2 {
-                    limits.short[sign] = bytemuck::cast([first[sign].map(bias), second[sign].map(bias)]);
-                    limits.long[sign] = bytemuck::cast(both[sign].map(bias));
+/// Those of each long stretch of a group: for activations that are never negative, whose products with negative
+/// weights only shrink a sum of those with positive ones, and for any.
+pub(super) fn of(cpu: &Cpu, words: &WordMatrix, group: usize) -> [Vec<Limits>; 2] {
+    let (panels, panel_len) = (words.panels(cpu.isa, group), words.depth() * panel_width(cpu.isa));
+    let mut all = vec![Norms::default(); words.depth().div_ceil(LONG)];
+    cpu.pool.for_each_rows(&mut all, 1, 4 * LONG * words.dimensions.channels[1], |first, all| {
+        for (stretch, found) in (first..).zip(all) {
+            *found = cpu.isa.dispatch(kernel!(|s,
+                                               panels: &'a [i32],
+                                               panel_len: usize,
+                                               stretch: usize|
+             -> Norms {
+                if const { S::HAS_NIBBLE_DOT } {
+                    norms(s, panels, panel_len, stretch)
+                } else {
+                    unreachable!()
                 }
-            }
-        });
-        all
-    }
-
-    /// Whether each short stretch might overflow.
-    #[inline(always)]
-    pub(super) fn short_spills(&self, Energies(energies): Energies, is_signed: bool) -> [bool; 2] {
-        let excess = (energies + self.short[usize::from(is_signed)]) & 0x8000_8000_8000_8000;
-        [excess as u32 != 0, excess >> 32 != 0]
-    }
-
-    /// Whether the long stretch might overflow.
-    #[inline(always)]
-    pub(super) fn long_spills(&self, Energies(energies): Energies, is_signed: bool) -> bool {
-        (energies as u32 + (energies >> 32) as u32 + self.long[usize::from(is_signed)]) & 0x8000_8000 != 0
-    }
-}
-
-/// An entry of [`Limits`] for weights of this squared norm. An energy is a quarter of such a norm.
-fn bias(squared_norm: f32) -> u16 {
-    let limit = i32::from(i16::MAX).pow(2) / (4 * squared_norm as i32).max(1);
-    0x7fff - limit.min(MOST_ALLOWED.into()) as u16
+            }));
+        }
+    });
+    let limit = |norm: f32| (i32::from(i16::MAX).pow(2) / (4 * norm as i32).max(1)).min(MOST_ALLOWED) as u16;
+    [0, 1].map(|signs| all.iter().map(|norms| norms.map(|norms| norms[signs].map(limit))).collect())
 }
 
 /// The sums of squares are small enough to be exact.

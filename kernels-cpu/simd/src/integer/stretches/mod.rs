@@ -9,35 +9,39 @@
 //!
 //! Each half of a word has a sum of its own, so a norm covers two bytes of each word of a stretch.
 
-mod energy;
+mod copy;
 mod limits;
 mod tile;
 
-use std::slice::ChunksExact;
-
 use bytemuck::{Pod, Zeroable};
-use energy::Energies;
-pub(super) use limits::Limits;
+use limits::Limits;
 
 use super::Unsigned;
-use crate::Isa;
 use crate::gemm::microkernel::panel_width;
 use crate::pool::with_scratch;
+use crate::simd::kernel;
+use crate::words::{Block, Patches, Strip, WordMatrix};
+use crate::{Cpu, Isa};
 
 /// The words in a short stretch. The depth is a multiple of it.
 pub(super) const UNIT: usize = 4;
-/// The words in a long stretch, which is the most whose nibbles cannot overflow. Rows are padded to it.
-pub(super) const LONG: usize = 2 * UNIT;
+/// The words in a long stretch, which is the most whose nibbles cannot overflow.
+const LONG: usize = 2 * UNIT;
+/// The rows in a tile.
+const TILE: usize = 6;
 /// Long stretches are widened half as often, which pays for spilling one more in this many.
 const SPILLS_REPAID: usize = 12;
-/// One row in this many has a say in the length of the stretches.
-const SAMPLED_ROWS: usize = 11;
+
+/// A short stretch of each row of a tile.
+type Unit = [[u8; 4 * UNIT]; TILE];
+/// For the two halves of a long stretch and then all of it, a bit for each row of a tile in which it might overflow.
+type Verdict = [u8; 3];
 
 /// How activations are held: as their distance from the zero point, plus a centre.
 ///
 /// The instruction takes them unsigned, so the centre makes room for those below the zero point. Sums start at minus
-/// its product with the weights. A pair of products saturates before that is added, so with a centre, values above
-/// 128 spill too.
+/// its product with the weights. A pair of products saturates before that is added, so with a centre, a value that
+/// would be held as more than 128 is out of reach, and spills too.
 #[derive(Clone, Copy)]
 struct Centring {
     input: Unsigned,
@@ -45,30 +49,15 @@ struct Centring {
 }
 
 impl Centring {
-    fn of(input: Unsigned) -> Self {
-        Self { input, centre: input.zero_point.min(64) }
-    }
-
-    /// What an unsigned value loses, wrapping.
-    fn lowering(self) -> u8 {
-        self.input.zero_point - self.centre
-    }
-
-    /// The greatest distance from the zero point that does not have to spill.
-    fn reach(self) -> u8 {
-        if self.centre == 0 { u8::MAX } else { 128 - self.centre }
-    }
-
     /// The low and the high nibbles of the distances from the zero point, each with their sign, and centred.
     #[inline(always)]
     fn split(self, held: [u8; 4 * UNIT]) -> [[u8; 4 * UNIT]; 2] {
-        let [mut low, mut high] = [held; 2];
+        let (zero_point, [mut low, mut high]) = (self.input.zero_point, [held; 2]);
         for (at, held) in held.into_iter().enumerate() {
-            let value = held.wrapping_add(self.lowering());
-            let above = value.saturating_sub(self.input.zero_point);
-            let below = self.input.zero_point.saturating_sub(value);
-            low[at] = (self.centre + (above & 15)).wrapping_sub(below & 15);
-            high[at] = (self.centre + (above >> 4)).wrapping_sub(below >> 4);
+            let value = held.wrapping_add(zero_point.wrapping_sub(self.centre));
+            let (above, below) = (value.saturating_sub(zero_point), zero_point.saturating_sub(value));
+            low[at] = self.centre.wrapping_add(above & 15).wrapping_sub(below & 15);
+            high[at] = self.centre.wrapping_add(above >> 4).wrapping_sub(below >> 4);
         }
         [low, high]
     }
@@ -84,77 +73,101 @@ struct Spill {
 }
 
 /// Rows that are safe to sum in stretches.
-pub(super) struct Stretched<'a> {
-    bytes: &'a [u8],
+struct Stretched<'a> {
+    rows: usize,
+    /// For each tile, whole long stretches.
+    units: &'a [Unit],
     /// The words in a stretch.
     len: usize,
     centre: u8,
     spills: &'a [Spill],
-    /// Room for what the sums of each stretch of a panel start at.
-    starts: &'a mut [i32],
 }
 
-impl Stretched<'_> {
-    /// Rewrites `bytes`, rows of `depth` words that are padded with the zero point, and gives them to `body`.
-    pub(super) fn with(
+/// Whether an instruction set has the instructions, and so includes AVX2.
+pub(super) fn are_possible(isa: Isa) -> bool {
+    isa.dispatch(kernel!(|_s| -> bool { S::HAS_NIBBLE_DOT }))
+}
+
+/// What is known about some weights: for each group, the limits of activations that are never negative, and of any.
+#[derive(Debug)]
+pub(super) struct Stretches(Vec<[Vec<Limits>; 2]>);
+
+impl Stretches {
+    pub(super) fn new(cpu: &Cpu, words: &WordMatrix) -> Self {
+        Self((0..words.dimensions.groups).map(|group| limits::of(cpu, words, group)).collect())
+    }
+
+    /// Gives `finish` the products of a block of the patches, less their zero point, and the weights.
+    pub(super) fn run(
+        &self,
         isa: Isa,
-        bytes: &mut [u8],
-        depth: usize,
-        input: Unsigned,
-        limits: &[Limits],
-        body: &mut dyn FnMut(&mut Stretched),
+        (words, block): (&WordMatrix, &Block),
+        (patches, input): (&Patches, Unsigned),
+        finish: &dyn Fn(Strip),
     ) {
-        let (centring, count) = (Centring::of(input), bytes.len() / (4 * LONG));
-        let is_signed = centring.centre != 0;
-        with_scratch(count, |energies: &mut [Energies]| {
-            energy::measure(isa, centring, bytes, energies);
-            let rows = energies.chunks_exact(limits.len().max(1));
-            let is_long = depth.is_multiple_of(LONG) && prefers_long(rows.clone(), limits, is_signed);
-            let len = if is_long { LONG } else { UNIT };
-            with_scratch(count * LONG / len, |spills: &mut [Spill]| {
-                // Each stretch is listed, and kept if it spills: a branch on that would often be mispredicted.
-                let mut spilled = 0;
-                let mut list = |row: usize, stretch: usize, is_kept: bool| {
-                    (spills[spilled].row, spills[spilled].stretch) = (row, stretch);
-                    spilled += usize::from(is_kept);
-                };
-                for (row, energies) in rows.enumerate() {
-                    for (index, (&energies, limits)) in energies.iter().zip(limits).enumerate() {
-                        if is_long {
-                            list(row, index, limits.long_spills(energies, is_signed));
-                        } else {
-                            let [first, second] = limits.short_spills(energies, is_signed);
-                            list(row, 2 * index, first);
-                            list(row, 2 * index + 1, second);
-                        }
+        let (centring, rows) = (Centring { input, centre: input.zero_point.min(64) }, block.rows.len());
+        let limits = &self.0[block.group][usize::from(centring.centre > 0)];
+        let (count, stride) = (limits.len(), 4 * LONG * limits.len());
+        with_scratch(rows.div_ceil(TILE) * count * 2, |units: &mut [Unit]| {
+            with_scratch(units.len() / 2, |verdicts: &mut [Verdict]| {
+                let tiles = units.chunks_exact_mut(2 * count).zip(verdicts.chunks_exact_mut(count));
+                with_scratch(TILE * stride, |spare: &mut [u8]| {
+                    for (first, (units, verdicts)) in block.rows.clone().step_by(TILE).zip(tiles) {
+                        let height = TILE.min(block.rows.end - first);
+                        let a = patches.rows(block.group, first, &mut spare[..height * stride], stride);
+                        let rows = std::array::from_fn(|row| &a.bytes[row.min(height - 1) * a.stride..]);
+                        copy::tile(isa, centring, rows, limits, units, verdicts);
+                        verdicts.as_flattened_mut().iter_mut().for_each(|rows| *rows &= (1 << height) - 1);
                     }
-                }
-                let (units, spills) = (bytes.as_chunks_mut::<{ 4 * UNIT }>().0, &mut spills[..spilled]);
-                for spill in &mut *spills {
-                    let held =
-                        &mut units[2 * spill.row * limits.len() + spill.stretch * len / UNIT..][..len / UNIT];
-                    for (held, high) in held.iter_mut().zip(&mut spill.nibbles) {
-                        [*held, *high] = centring.split(*held);
-                    }
-                }
-                let starts_len = if is_signed { depth / len * panel_width(isa) } else { 0 };
-                with_scratch(starts_len, |starts: &mut [i32]| {
-                    body(&mut Stretched { bytes, len, centre: centring.centre, spills, starts });
+                });
+                let (len, spilled) = choose(verdicts, rows * count, words.depth());
+                with_scratch(spilled, |spills: &mut [Spill]| {
+                    split(centring, len, (verdicts, count), units, spills);
+                    let a = Stretched { rows, units, len, centre: centring.centre, spills };
+                    with_scratch(words.depth() / len * panel_width(isa), |starts: &mut [i32]| {
+                        words.for_each_strip(isa, block, &mut |panel| a.multiply(isa, panel, starts), finish);
+                    });
                 });
             });
         });
     }
 }
 
-/// Whether long stretches would be the faster, to judge by a few of the rows.
-fn prefers_long(rows: ChunksExact<Energies>, limits: &[Limits], is_signed: bool) -> bool {
-    let (mut all, mut short, mut long) = (0, 0, 0);
-    for row in rows.step_by(SAMPLED_ROWS) {
-        for (&energies, limits) in row.iter().zip(limits) {
-            short += limits.short_spills(energies, is_signed).into_iter().map(usize::from).sum::<usize>();
-            long += 2 * usize::from(limits.long_spills(energies, is_signed));
-        }
-        all += 2 * row.len();
+/// The faster length for rows of `depth` that have `stretches` long ones in all, and how many then spill.
+fn choose(verdicts: &[Verdict], stretches: usize, depth: usize) -> (usize, usize) {
+    let (mut short, mut long) = (0, 0);
+    for &[first, second, both] in verdicts.iter().filter(|verdict| **verdict != [0; 3]) {
+        short += u16::from_le_bytes([first, second]).count_ones() as usize;
+        long += both.count_ones() as usize;
     }
-    long <= short + all / SPILLS_REPAID
+    let is_long = depth.is_multiple_of(LONG) && long <= short / 2 + stretches / SPILLS_REPAID;
+    if is_long { (LONG, long) } else { (UNIT, short) }
+}
+
+/// Fills `spills` with the stretches of `len` that fail, whose low nibbles stay. A tile has `count` verdicts.
+fn split(
+    centring: Centring,
+    len: usize,
+    (verdicts, count): (&[Verdict], usize),
+    units: &mut [Unit],
+    spills: &mut [Spill],
+) {
+    let mut spills = spills.iter_mut();
+    for (tile, (verdicts, units)) in
+        verdicts.chunks_exact(count).zip(units.chunks_exact_mut(2 * count)).enumerate()
+    {
+        for (index, &[first, second, both]) in verdicts.iter().enumerate() {
+            let mut failed = if len == LONG { both.into() } else { u16::from_le_bytes([first, second]) };
+            while failed != 0 {
+                let (bit, spill) =
+                    (failed.trailing_zeros() as usize, spills.next().expect("the spills were counted"));
+                let (row, unit) = (bit % 8, 2 * index + bit / 8);
+                (spill.row, spill.stretch) = (tile * TILE + row, if len == LONG { index } else { unit });
+                for (unit, high) in units[unit..][..len / UNIT].iter_mut().zip(&mut spill.nibbles) {
+                    [unit[row], *high] = centring.split(unit[row]);
+                }
+                failed &= failed - 1;
+            }
+        }
+    }
 }

@@ -1,14 +1,16 @@
 //! The products of stretches.
 
-use super::{LONG, Spill, Stretched, UNIT};
+use std::ops::Range;
+
+use super::{LONG, Spill, Stretched, TILE, UNIT, Unit};
 use crate::Isa;
 use crate::gemm::microkernel::{panel_vectors, panel_width};
 use crate::gemm::prefetch::{Pacer, Prefetch};
 use crate::simd::{Kernel, Simd, kernel};
-use crate::words::{Dot, Rows, STRIP, Tile, multiply, step};
+use crate::words::{Dot, Panel, STRIP, step, with_height};
 
 /// What the sums of a tile are before its first stretch.
-static ZEROS: [[i32; STRIP]; 6] = [[0; STRIP]; 6];
+static ZEROS: [[i32; STRIP]; TILE] = [[0; STRIP]; TILE];
 
 #[derive(Clone, Copy)]
 struct Short;
@@ -20,37 +22,37 @@ impl Dot for Short {
     }
 }
 
-/// Stretches of `len` words. If `CENTRED`, `starts` has a row as wide as the panel for each.
+/// A panel of whole stretches of `len` words. If `CENTRED`, `starts` has a row as wide as it for each.
 #[derive(Clone, Copy)]
 struct Stretches<'a, const CENTRED: bool> {
     len: usize,
+    b: &'a [i32],
     starts: &'a [i32],
 }
 
 impl<const CENTRED: bool> Stretches<'_, CENTRED> {
-    /// The partial sums of a stretch, which starts at word `k` of each of `a`, and at `b`. All of it must exist.
+    /// The partial sums of a stretch, which must exist. `a` has its words, in units of `HEIGHT` rows.
     #[inline(always)]
-    unsafe fn sums<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn sums<S: Simd, const ROWS: usize, const VECTORS: usize, const HEIGHT: usize>(
         self,
         s: S,
         stretch: usize,
-        a: [*const i32; ROWS],
-        b: *const i32,
-        k: usize,
+        a: *const i32,
     ) -> [[S::I32; VECTORS]; ROWS] {
-        let mut start = [s.splat_i32(0); VECTORS];
+        let (width, mut start) = (VECTORS * S::LANES, [s.splat_i32(0); VECTORS]);
+        let rows = |unit: usize| std::array::from_fn(|row| a.wrapping_add((unit * HEIGHT + row) * UNIT));
         // SAFETY: the caller vouches for the stretch.
         unsafe {
             for (v, start) in start.iter_mut().enumerate().filter(|_| CENTRED) {
-                *start = s.load_i32(self.starts.as_ptr().add((stretch * VECTORS + v) * S::LANES));
+                *start = s.load_i32(self.starts.as_ptr().add(stretch * width + v * S::LANES));
             }
-            let mut sums = [start; ROWS];
-            for i in 0..UNIT {
-                step(s, Short, a, b, k + i, &mut sums);
+            let (mut sums, b) = ([start; ROWS], self.b.as_ptr().add(stretch * self.len * width));
+            for k in 0..UNIT {
+                step(s, Short, rows(0), b, k, &mut sums);
             }
             if self.len == LONG {
-                for i in UNIT..LONG {
-                    step(s, Short, a, b, k + i, &mut sums);
+                for k in 0..UNIT {
+                    step(s, Short, rows(1), b.add(UNIT * width), k, &mut sums);
                 }
             }
             sums
@@ -58,24 +60,54 @@ impl<const CENTRED: bool> Stretches<'_, CENTRED> {
     }
 }
 
-impl<const CENTRED: bool> Tile for Stretches<'_, CENTRED> {
+/// Calls a method with the vectors across a panel as its last constant.
+macro_rules! with_vectors {
+    ($this:ident.$method:ident($s:ident)) => {
+        if const { !S::HAS_NIBBLE_DOT } {
+            unreachable!("there are no stretches without their instruction")
+        } else if const { panel_vectors(S::REGISTERS) == 4 } {
+            $this.$method::<S, 4>($s)
+        } else {
+            $this.$method::<S, 2>($s)
+        }
+    };
+}
+
+/// Writes the products of tiles of `ROWS` to `sums` from `column` on, where a panel has room.
+struct Tiles<'a, const CENTRED: bool, const ROWS: usize> {
+    stretches: Stretches<'a, CENTRED>,
+    /// For each tile, `tile_len` of them, which cover the panel's depth.
+    units: &'a [Unit],
+    tile_len: usize,
+    sums: &'a mut [[i32; STRIP]],
+    column: usize,
+    prefetch: Prefetch,
+}
+
+impl<const CENTRED: bool, const ROWS: usize> Kernel for Tiles<'_, CENTRED, ROWS> {
+    type Output = ();
+
     #[inline(always)]
-    unsafe fn run<S: Simd, const ROWS: usize, const VECTORS: usize>(
-        self,
-        s: S,
-        a: [*const i32; ROWS],
-        b: &[i32],
-        to: *mut i32,
-        prefetch: &mut Prefetch,
-    ) {
-        if const { S::HAS_NIBBLE_DOT } {
-            let (mut before, mut stretch, mut k) = (ZEROS[..ROWS].as_ptr().cast::<i32>(), 0, 0);
-            while k < b.len() / (VECTORS * S::LANES) {
+    fn run<S: Simd>(self, s: S) {
+        with_vectors!(self.multiply(s));
+    }
+}
+
+impl<const CENTRED: bool, const ROWS: usize> Tiles<'_, CENTRED, ROWS> {
+    #[inline(always)]
+    fn multiply<S: Simd, const VECTORS: usize>(self, s: S) {
+        let Self { stretches, units, tile_len, sums, column, mut prefetch } = self;
+        let count = stretches.b.len() / (VECTORS * S::LANES * stretches.len);
+        for (sums, units) in sums.chunks_exact_mut(ROWS).zip(units.chunks_exact(tile_len)) {
+            let (mut before, to) =
+                (ZEROS.as_ptr().cast::<i32>(), sums.as_flattened_mut()[column..].as_mut_ptr());
+            for stretch in 0..count {
                 prefetch.turn(s);
-                // SAFETY: the depth is whole stretches, and the caller vouches for the rows on all sides.
+                // SAFETY: the tile has the stretch, and the strip has its rows.
                 unsafe {
+                    let a = units.as_ptr().cast::<i32>().add(stretch * stretches.len * TILE);
                     for (row, sums) in
-                        self.sums::<S, ROWS, VECTORS>(s, stretch, a, b.as_ptr(), k).iter().enumerate()
+                        stretches.sums::<S, ROWS, VECTORS, TILE>(s, stretch, a).iter().enumerate()
                     {
                         for (v, &sum) in sums.iter().enumerate() {
                             let at = row * STRIP + v * S::LANES;
@@ -86,17 +118,16 @@ impl<const CENTRED: bool> Tile for Stretches<'_, CENTRED> {
                         }
                     }
                 }
-                (before, stretch, k) = (to, stretch + 1, k + self.len);
+                before = to;
             }
         }
     }
 }
 
-/// Adds the products of `spills`, which lie within the panel `b` and the strip, to `sums` from `column` on.
+/// Adds the products of `spills`, which lie within the panel, to `sums` from `column` on, where it has room.
 struct Spilled<'a, const CENTRED: bool> {
     stretches: Stretches<'a, CENTRED>,
     spills: &'a [Spill],
-    b: &'a [i32],
     sums: &'a mut [[i32; STRIP]],
     column: usize,
 }
@@ -106,26 +137,20 @@ impl<const CENTRED: bool> Kernel for Spilled<'_, CENTRED> {
 
     #[inline(always)]
     fn run<S: Simd>(self, s: S) {
-        if const { !S::HAS_NIBBLE_DOT } {
-            unreachable!("there are no stretches without their instruction");
-        } else if const { panel_vectors(S::REGISTERS) == 4 } {
-            self.add::<S, 4>(s);
-        } else {
-            self.add::<S, 2>(s);
-        }
+        with_vectors!(self.add(s));
     }
 }
 
 impl<const CENTRED: bool> Spilled<'_, CENTRED> {
     #[inline(always)]
     fn add<S: Simd, const VECTORS: usize>(self, s: S) {
-        let Self { stretches, spills, b, sums, column } = self;
+        let Self { stretches, spills, sums, column } = self;
         for spill in spills {
-            let (a, to) = (spill.nibbles.as_ptr().cast(), sums[spill.row][column..].as_mut_ptr());
-            // SAFETY: the spill has the words of a stretch that the panel has, and the strip has room for a panel.
+            let to = sums[spill.row][column..].as_mut_ptr();
+            // SAFETY: the spill has the words of its stretch.
             unsafe {
-                let b = b.as_ptr().add(spill.stretch * stretches.len * VECTORS * S::LANES);
-                let [high] = stretches.sums::<S, 1, VECTORS>(s, spill.stretch, [a], b, 0);
+                let [high] =
+                    stretches.sums::<S, 1, VECTORS, 1>(s, spill.stretch, spill.nibbles.as_ptr().cast());
                 for (v, &high) in high.iter().enumerate() {
                     let to = to.add(v * S::LANES);
                     s.store_i32(to, s.dot_pairs(s.load_i32(to), high, s.splat_i32(16 << 16 | 16)));
@@ -136,38 +161,19 @@ impl<const CENTRED: bool> Spilled<'_, CENTRED> {
 }
 
 impl Stretched<'_> {
-    /// Writes the products of the rows, less their zero point, and the panel `b` to a strip, from a column on.
-    pub(in crate::integer) fn multiply(
-        &mut self,
-        isa: Isa,
-        b: &[i32],
-        (sums, column): (&mut [[i32; STRIP]], usize),
-        pacer: &mut Pacer,
-    ) {
-        let (depth, len, centre) = (b.len() / panel_width(isa), self.len, self.centre);
-        let a = Rows { bytes: self.bytes, stride: 4 * depth.next_multiple_of(LONG) };
-        assert!(depth.is_multiple_of(len) && a.bytes.len() == sums.len() * a.stride);
-        if depth == 0 {
-            return sums.fill([0; STRIP]);
+    /// Multiplies the rows, less their zero point, by a panel of their depth.
+    pub(super) fn multiply(&self, isa: Isa, panel: Panel, starts: &mut [i32]) {
+        if self.centre == 0 {
+            return self.run::<false>(isa, panel, &[]);
         }
-        macro_rules! run {
-            ($centred:literal) => {{
-                let stretches = Stretches::<$centred> { len, starts: self.starts };
-                multiply(isa, stretches, a, b, (&mut *sums, column), pacer);
-                isa.dispatch(Spilled { stretches, spills: self.spills, b, sums, column });
-            }};
-        }
-        if centre == 0 {
-            return run!(false);
-        }
-        let starts = &mut *self.starts;
-        assert_eq!(starts.len() * len, b.len());
-        isa.dispatch(kernel!(|s, b: &'a [i32], len: usize, centre: u8, starts: &'a mut [i32]| {
+        let (b, len, centre, to) =
+            (panel.words, self.len, self.centre, &mut starts[..panel.words.len() / self.len]);
+        isa.dispatch(kernel!(|s, b: &'a [i32], len: usize, centre: u8, to: &'a mut [i32]| {
             let width = S::LANES * panel_vectors(S::REGISTERS);
             // The complement of a weight is its negative less one, and unlike that always a byte.
             let correction = s.splat_i32(2 * len as i32 * i32::from(centre) * 0x0001_0001);
             let centres = s.splat_i32(i32::from_le_bytes([centre; 4]));
-            for (rows, starts) in b.chunks_exact(len * width).zip(starts.chunks_exact_mut(width)) {
+            for (rows, starts) in b.chunks_exact(len * width).zip(to.chunks_exact_mut(width)) {
                 for (v, starts) in starts.chunks_exact_mut(S::LANES).enumerate() {
                     let mut start = correction;
                     for row in rows.chunks_exact(width) {
@@ -178,6 +184,35 @@ impl Stretched<'_> {
                 }
             }
         }));
-        run!(true);
+        self.run::<true>(isa, panel, starts);
+    }
+
+    fn run<const CENTRED: bool>(
+        &self,
+        isa: Isa,
+        Panel { words: b, sums, column, next }: Panel,
+        starts: &[i32],
+    ) {
+        let (depth, tiles) = (b.len() / panel_width(isa), sums.len().div_ceil(TILE));
+        let (stretches, tile_len) =
+            (Stretches::<CENTRED> { len: self.len, b, starts }, 2 * depth.div_ceil(LONG));
+        assert!(self.units.len() == tiles * tile_len && column + panel_width(isa) <= STRIP);
+        let (mut pacer, whole) =
+            (Pacer::new(Some(next), tiles * depth / self.len, isa.lanes()), sums.len() / TILE);
+        let mut run = |tiles: Range<usize>, height: usize| {
+            let (units, prefetch) =
+                (&self.units[tiles.start * tile_len..], pacer.take(tiles.len() * depth / self.len));
+            let sums = &mut sums[tiles.start * TILE..][..tiles.len() * height];
+            with_height!(height, ROWS => {
+                isa.dispatch(Tiles::<CENTRED, ROWS> { stretches, units, tile_len, sums, column, prefetch });
+            });
+        };
+        run(0..whole, TILE);
+        if whole < tiles {
+            run(whole..tiles, self.rows % TILE);
+        }
+        if !self.spills.is_empty() {
+            isa.dispatch(Spilled { stretches, spills: self.spills, sums, column });
+        }
     }
 }
