@@ -16,7 +16,8 @@ pub enum Precision {
     F32,
     /// On a GPU, weights and activations are kept in `f16`.
     F16,
-    /// On a GPU, weights and activations are kept in `bf16`.
+    /// On a GPU, weights and activations are kept in `bf16`. On a CPU, which must have the instructions, only the
+    /// operands of products and convolutions with constant weights are rounded.
     Bf16,
 }
 

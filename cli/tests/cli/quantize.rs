@@ -51,11 +51,32 @@ fn bad_samples_are_named_and_nothing_is_written() {
     refuses(&["--calibration", "samples"], "torn.npz");
 }
 
-#[test]
-fn a_precision_that_is_not_built_is_refused() {
+/// Runs a product of 32 values of `1 + 2^-10`, which is 1 in bfloat16, and weights of 1.
+fn product(isa: &str, precision: &str) -> Result<f32, String> {
     let sandbox = Sandbox::new();
-    assert!(sandbox.stdout(&["run", DIGITS, "--precision", "f32"]).contains("probabilities"));
-    for (command, precision) in [("run", "bf16"), ("bench", "f16"), ("profile", "bf16")] {
-        sandbox.refuses(&[command, DIGITS, "--precision", precision], 1, "the CPU has no");
+    let text = "graph(%x: f32[]) {
+        %zero = Mul(%x, f32[]{0})  %a = Add(%zero, f32[1, 32]{1.0009765625})
+        %y = MatMul(%a, f32[32, 16]{1})
+        return %y
+    }";
+    sandbox.model("product.onnx", text);
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_sardonyx"));
+    command.args(["run", "product.onnx", "--outputs", "out/", "--precision", precision]);
+    let ended = command.current_dir(sandbox.path("")).env("SARDONYX_ISA", isa).output().unwrap();
+    if !ended.status.success() {
+        return Err(String::from_utf8(ended.stderr).unwrap());
     }
+    let saved = std::fs::read(sandbox.path("out/output_0.pb")).unwrap();
+    Ok(f32::from_le_bytes(*saved.last_chunk().unwrap()))
+}
+
+#[test]
+fn bf16_rounds_products_or_says_that_it_cannot() {
+    assert_eq!(product("", "f32"), Ok(32.03125));
+    assert_eq!(product("portable", "bf16"), Ok(32.0));
+    match product("", "bf16") {
+        Ok(sum) => assert_eq!(sum, 32.0),
+        Err(message) => assert!(message.contains("bf16 needs AVX-512 BF16 or Arm's BF16"), "{message}"),
+    }
+    assert!(product("", "f16").unwrap_err().contains("the CPU has no f16 products"));
 }

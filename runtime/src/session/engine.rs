@@ -32,10 +32,15 @@ impl Engine {
         let branches = options.parallel.then(|| ThreadPool::new(threads)).transpose();
         let (device, gpu) = options.target.open(options)?;
         check_target(options, device.target)?;
+        let rounds = gpu.is_none() && options.precision == Precision::Bf16;
         Ok(Self {
             device,
             gpu,
-            cpu: CpuBackend::new(options.threads)?,
+            cpu: if rounds {
+                CpuBackend::with_bf16(options.threads)
+            } else {
+                CpuBackend::new(options.threads)
+            }?,
             store: Store::default(),
             branches: branches
                 .map_err(|cause| error!(Options, "cannot start the inter-operator threads: {cause}"))?,
@@ -117,11 +122,10 @@ fn check_target(options: &Options, target: Target) -> Result<()> {
     ] {
         ensure!(!is_set, Options, "{option} is for a GPU, but the target is the CPU");
     }
-    let precision = options.precision;
     ensure!(
-        precision == Precision::F32,
+        options.precision != Precision::F16,
         Options,
-        "the CPU has no {precision} products; use the precision f32"
+        "the CPU has no f16 products; use the precision f32, or bf16 where the CPU has that"
     );
     Ok(())
 }
