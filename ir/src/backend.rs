@@ -11,6 +11,8 @@ use crate::{DType, Fact, Lengths, NodeRef, Op, Result, Tensor, Value, error};
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Capabilities {
+    /// Arithmetic in `f32` in place of that in `f16` and `bf16`, whose matrices of weights stay as they are.
+    pub single_precision: bool,
     /// Convolution and pooling with the channels innermost.
     pub channels_last: bool,
     /// Products and convolutions that apply elementwise stages to their result.

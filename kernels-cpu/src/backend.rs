@@ -71,6 +71,7 @@ impl Backend for CpuBackend {
             (true, true, true);
         capabilities.conv_chains = true;
         capabilities.quantized_forms = true;
+        capabilities.single_precision = true;
         capabilities
     }
 

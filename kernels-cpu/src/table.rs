@@ -57,8 +57,9 @@ impl Entry {
 
     pub(crate) fn compile(&self, node: NodeRef<'_>, cpu: &Cpu) -> Result<Box<dyn Compute>> {
         let kernel = (self.compile)(node, cpu)?;
-        let mut values = node.inputs.iter().flatten().chain(&node.outputs);
-        let has_halves = values.any(|&value| node.graph().fact(value).dtype().is_some_and(DType::is_half));
+        let read = (0..node.inputs.len()).filter(|&index| !kernel.absorbs(index));
+        let mut values = read.filter_map(|index| node.input(index)).chain(node.outputs.iter().copied());
+        let has_halves = values.any(|value| node.graph().fact(value).dtype().is_some_and(DType::is_half));
         Ok(if has_halves && !self.takes_halves { Box::new(Widened(kernel)) } else { kernel })
     }
 }

@@ -38,17 +38,27 @@ pub fn compile(
     }
     let mut context = Context::new(graph, options, Some(evaluator), Some(backend));
     simplify(graph, &mut context)?;
-    run_stages(graph, &[Stage::Fuse, Stage::Weights], &mut context)?;
+    fuse_for_backend(graph, &mut context)?;
     let before = context.changes;
     decompose(graph, backend, &mut context)?;
     if context.changes != before {
         simplify(graph, &mut context)?;
-        run_stages(graph, &[Stage::Fuse, Stage::Weights], &mut context)?;
+        fuse_for_backend(graph, &mut context)?;
     }
     run_stages(graph, &[Stage::Lower, Stage::Layout], &mut context)?;
     // A normalization over the channels is now over the last axis.
     run_stages(graph, &[Stage::Fuse, Stage::Epilogues, Stage::Finish], &mut context)?;
     Ok(context.report.end(graph))
+}
+
+fn fuse_for_backend(graph: &mut Graph, context: &mut Context<'_>) -> Result<()> {
+    run_stages(graph, &[Stage::Fuse], context)?;
+    // Formulas that had casts in them may now be recognized.
+    if run_stage(graph, Stage::Types, context)? {
+        simplify(graph, context)?;
+        run_stages(graph, &[Stage::Fuse], context)?;
+    }
+    run_stages(graph, &[Stage::Weights], context)
 }
 
 /// The names of the passes, in the order in which they first run.

@@ -6,6 +6,7 @@ pub(crate) mod conv_chains;
 pub(crate) mod epilogues;
 pub(crate) mod products;
 pub(crate) mod quantized;
+pub(crate) mod single_precision;
 mod steps;
 
 use sardonyx_ir::backend::Capabilities;

@@ -51,6 +51,14 @@ impl Factor {
     }
 }
 
+/// The constant matrix of `f16` or `bf16` that `value` is in `f32`, if the back end's products take it as it is.
+pub(crate) fn narrow_matrix(found: &Match<'_, '_>, value: ValueId) -> Option<ValueId> {
+    found.context.backend?.capabilities().single_precision.then_some(())?;
+    let narrow = found.node(value).filter(|node| node.op.kind() == OpKind::Cast)?.input(0)?;
+    let matrix = found.tensor(narrow)?;
+    (matrix.dtype().is_half() && matrix.rank() == 2 && found.dtype(value)? == DType::F32).then_some(narrow)
+}
+
 fn lower(found: &mut Match<'_, '_>) -> Option<Patch> {
     use ops::Argument::{Constant, Running};
     applies(found, |wanted| wanted.epilogues)?;
@@ -60,6 +68,7 @@ fn lower(found: &mut Match<'_, '_>) -> Option<Patch> {
     if b_rank < 2 {
         return None;
     }
+    let b = narrow_matrix(found, b).unwrap_or(b);
     // Only a batch that is one tall matrix can use packed weights.
     let a = Factor::of(found, a, gemm.transA, a_rank == 2 || found.tensor(b).is_none());
     let b = Factor::of(found, b, gemm.transB, true);

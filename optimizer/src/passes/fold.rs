@@ -3,6 +3,7 @@
 use sardonyx_ir::Value;
 
 use super::chains::permutation_of;
+use crate::lower::products::narrow_matrix;
 use crate::prelude::*;
 
 pub(super) fn rules() -> Vec<Rule> {
@@ -29,6 +30,7 @@ fn evaluate(found: &mut Match<'_, '_>) -> Option<Patch> {
     found.require(!node.is_random(), "its result is random")?;
     found.require(node.op.kind() != OpKind::DequantizeLinear, "weights stay quantized")?;
     found.require(!is_packed_transposed(found), "the products that read it transpose as they pack")?;
+    found.require(!is_packed_narrow(found), "the products that read it widen as they run")?;
     constant_results(found)
 }
 
@@ -63,13 +65,29 @@ pub(crate) fn constant_results(found: &mut Match<'_, '_>) -> Option<Patch> {
 ///
 /// Tied embeddings are such a matrix, and a transposed copy would cost their size in time and memory.
 fn is_packed_transposed(found: &Match<'_, '_>) -> bool {
+    permutation_of(found.root()).is_some_and(|permutation| permutation[..] == [1, 0])
+        && is_only_multiplied(found, &[OpKind::MatMul])
+}
+
+/// Likewise, whether it widens a matrix only for such products.
+fn is_packed_narrow(found: &Match<'_, '_>) -> bool {
+    narrow_matrix(found, found.output()).is_some()
+        && is_only_multiplied(found, &[OpKind::MatMul, OpKind::Gemm])
+}
+
+/// Whether the root's result is in `f32`, and only the right factor of such nodes, which will be lowered.
+fn is_only_multiplied(found: &Match<'_, '_>, kinds: &[OpKind]) -> bool {
     let (graph, options) = (found.graph(), found.context.options);
     let is_lowered = options.level == crate::Level::All
         && !["products", "product"].iter().any(|name| options.skips(name))
         && found.context.backend.is_some_and(|backend| backend.capabilities().epilogues);
-    let is_right_factor = |at: &Use| matches!(*at, Use::Node(id, 1) if graph.node(id).op.kind() == OpKind::MatMul && found.rank(graph.node(id).input(0)).is_some());
+    let is_right_factor = |at: &Use| match *at {
+        Use::Node(id, 1) => {
+            kinds.contains(&graph.node(id).op.kind()) && found.rank(graph.node(id).input(0)).is_some()
+        }
+        _ => false,
+    };
     is_lowered
-        && permutation_of(found.root()).is_some_and(|permutation| permutation[..] == [1, 0])
         && found.dtype(found.output()) == Some(DType::F32)
         && graph.uses(found.output()).iter().all(is_right_factor)
 }

@@ -26,6 +26,8 @@ pub(crate) enum Stage {
     Simplify,
     /// Recognizes formulas, while they are still as the exporter wrote them.
     Fuse,
+    /// Only for a back end: changes the type of arithmetic, before anything is folded into weights of that type.
+    Types,
     /// Moves constant work into the weights of products and convolutions.
     Weights,
     /// Only for a back end: brings in its own forms of operators, between transpositions if need be.
@@ -85,6 +87,7 @@ passes! {
     "standard-attention", All, Finish, rules(attention::export_rules);
     "views", Extended, Finish, rules(chains::finishing_rules);
 
+    "single-precision", All, Types, graph(lower::single_precision::run);
     "quantized-products", All, Lower, rules(lower::quantized::rules);
     "channels-last", All, Lower, rules(lower::channels_last::rules);
     "quantized-results", All, Epilogues, rules(lower::quantized::result_rules);

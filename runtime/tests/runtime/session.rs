@@ -156,3 +156,18 @@ fn a_run_can_be_stopped_and_the_session_goes_on() {
         [("Neg", "f32[] -> f32[]"); 3]
     );
 }
+
+#[test]
+fn halves_are_rounded_once_between_inputs_and_outputs() {
+    // In `f16`, 2048 + 1 is 2048.
+    let text = "graph(%x: f32[2]) {
+        %h = Cast(%x, to=10)  %a = Add(%h, f16[]{2048})  %t = Reshape(%a, i64[2]{2, 1})  %b = Sub(%t, f16[]{2000})
+        %y = Cast(%b, to=1)  %e = Equal(%a, f16[]{2048})
+        return %y, %e
+    }";
+    for (level, expected) in [(Level::All, 49.0), (Level::Extended, 48.0)] {
+        let outputs = compile(text, level).unwrap().run([("x", ones(&[2]))]).unwrap();
+        assert_eq!(outputs.tensor("y").unwrap().as_slice::<f32>().unwrap(), [expected; 2]);
+        assert_eq!(outputs.tensor("e").unwrap().as_slice::<bool>().unwrap(), [true; 2]);
+    }
+}

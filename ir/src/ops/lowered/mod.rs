@@ -17,6 +17,7 @@ use crate::ops::prelude::*;
 
 operator! {
     /// A [`MatMul`] of operands whose last two axes may be exchanged, plus a bias for each column, then an epilogue.
+    /// In a product of `f32`, the right operand may be `f16` or `bf16`.
     Product(LOWERED, since 1, inputs 2..) {
         transpose_a: bool = false,
         transpose_b: bool = false,
@@ -103,6 +104,12 @@ fn check_epilogue_shapes(operands: &Operands<'_>, shape: &[Dim], first: usize) -
 
 impl Operator for Product {
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
+        if operands.dtype(0)? == DType::F32 && operands.dtype(1)?.is_half() {
+            check_epilogue(operands, &self.epilogue, FIRST_EPILOGUE_INPUT)?;
+            return Ok(
+                [operands.common_dtype((0..operands.count()).filter(|&index| index != 1))?.into()].into()
+            );
+        }
         type_with_epilogue(operands, &self.epilogue)
     }
 
