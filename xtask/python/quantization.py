@@ -4,6 +4,7 @@ Every error is measured on samples that calibration did not see. Run as `quantiz
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -36,8 +37,9 @@ def zoo(name: str) -> Path:
     return ROOT / name / "model.onnx"
 
 
-def sardonyx(*arguments: object) -> str:
-    done = subprocess.run([SARDONYX, *map(str, arguments)], capture_output=True, text=True, check=False)
+def sardonyx(*arguments: object, **variables: str) -> str:
+    command, environment = [SARDONYX, *map(str, arguments)], os.environ | variables
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
@@ -48,9 +50,15 @@ def saved(sample: Arrays, path: Path = Path(SCRATCH.name, "inputs.npz")) -> Path
     return path
 
 
-def run(model: Path, sample: Arrays) -> Arrays:
-    sardonyx("run", model, "--inputs", saved(sample), "--outputs", outputs := Path(SCRATCH.name, "out.npz"))
+def run(model: Path, sample: Arrays, *flags: object, **variables: str) -> Arrays:
+    outputs = Path(SCRATCH.name, "out.npz")
+    sardonyx("run", model, "--inputs", saved(sample), "--outputs", outputs, *flags, **variables)
     return load(outputs)
+
+
+def milliseconds(model: Path, sample: Arrays) -> float:
+    timing = json.loads(sardonyx("bench", model, "--inputs", saved(sample), "--seconds", 0.5, "--json"))
+    return float(timing["median_ms"])
 
 
 def run_in_onnxruntime(model: Path | bytes, samples: Sequence[Arrays]) -> list[Arrays]:
@@ -109,9 +117,8 @@ def table(model: Path, samples: Sequence[Arrays]) -> bool:
             theirs = "refused"
             print(one_line(str(refusal)), file=sys.stderr)
             passed &= mode.startswith("fp8")
-        timing = json.loads(sardonyx("bench", file, "--inputs", saved(unseen[0]), "--seconds", 0.5, "--json"))
-        size = file.stat().st_size / 1e6
-        print(f"| `{mode}` | {size:.3g} | {timing['median_ms']:.2f} | {ours:.4f} | {theirs} |", flush=True)
+        size, time = file.stat().st_size / 1e6, milliseconds(file, unseen[0])
+        print(f"| `{mode}` | {size:.3g} | {time:.2f} | {ours:.4f} | {theirs} |", flush=True)
     return passed
 
 
@@ -133,6 +140,8 @@ def agreement() -> bool:
     ours, theirs = (int((classes(model) == expected).sum()) for model in (file, zoo("resnet50-qdq")))
     share = file.stat().st_size / zoo("resnet50").stat().st_size
     print(f"static ResNet-50: {share:.1%} of the size; top class kept on {ours} of 200, by the peer {theirs}")
+    times = [milliseconds(model, samples[-1]) for model in (file, zoo("resnet50"))]
+    print(f"it takes {times[0]:.1f} ms, and the source {times[1]:.1f}")
     return ours >= theirs and share <= 0.27
 
 
@@ -192,6 +201,20 @@ def limit(allowed: float = 0.07) -> bool:
     return bool(np.mean(errors) <= allowed and share > 0.5)
 
 
+def halves() -> bool:
+    """The error of bf16 products, which the portable instruction set imitates, and of an f16 model."""
+    errors = []
+    for name, [sample] in [("resnet18", images(1)), ("minilm", sentences(1))]:
+        rounded = run(zoo(name), sample, "--precision", "bf16", SARDONYX_ISA="portable")
+        errors.append(relative_error(rounded, run(zoo(name), sample)))
+        print(f"{name} with bf16 products: {errors[-1]:.4f}")
+    line, expected = (load(ROOT / "ppocr-rec" / f"line.{side}.npz") for side in ("in", "out"))
+    file = quantize(zoo("ppocr-rec"), "fp16")[0]
+    ours, theirs = (relative_error(x, expected) for x in (run(file, line), *run_in_onnxruntime(file, [line])))
+    print(f"fp16 ppocr-rec: {ours:.4f}, in ONNX Runtime {theirs:.4f}")
+    return max(errors) <= 0.02 and ours <= 1.5 * theirs
+
+
 def zoo_table(name: str, samples: Callable[[int], list[Arrays]]) -> bool:
     return table(zoo(name), samples(CALIBRATION + 4))
 
@@ -204,6 +227,7 @@ PARTS: dict[str, Callable[[], bool]] = {
     "cosine": cosine,
     "perplexity": perplexity,
     "limit": limit,
+    "halves": halves,
 }
 
 if __name__ == "__main__":

@@ -124,13 +124,14 @@ impl Generate {
 #[derive(Args)]
 pub(crate) struct Quantization {
     /// What to measure [default: all]
-    #[arg(value_parser = ["digits", "resnet18", "minilm", "agreement", "cosine", "perplexity", "limit"])]
+    #[arg(value_parser = ["digits", "resnet18", "minilm", "agreement", "cosine", "perplexity", "limit", "halves"])]
     parts: Vec<String>,
 }
 
 impl Quantization {
     pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
-        let names = ["resnet18", "resnet50", "resnet50-qdq", "minilm", "smollm2", "smollm2-int4"];
+        let names =
+            ["resnet18", "resnet50", "resnet50-qdq", "minilm", "ppocr-rec", "smollm2", "smollm2-int4"];
         Models::named(&names).build(sh)?;
         drive(sh, Environment::Export.script(sh, "quantization")?.args(&self.parts))
     }

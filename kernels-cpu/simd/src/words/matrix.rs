@@ -125,7 +125,7 @@ impl WordMatrix {
         let (Dimensions { groups, channels: [_, outputs], .. }, width) =
             (self.dimensions, panel_width(cpu.isa));
         let cost = (groups * outputs * rows.max(4)).saturating_mul(self.depth() + 8) / cpu.isa.lanes();
-        let threads = cpu.pool.threads().min(cost / MIN_TASK_COST).max(1);
+        let threads = cpu.pool.free_threads().min(cost / MIN_TASK_COST).max(1);
         let most_rows = (cpu.caches.l2 / 2 / (4 * self.depth()).max(1)).clamp(BLOCK_ROWS[0], BLOCK_ROWS[1]);
         let (mut down, mut across) = (rows.div_ceil(most_rows), 1);
         loop {
