@@ -16,7 +16,7 @@ use sardonyx_simd::epilogue::Epilogue;
 use sardonyx_simd::gemm::{
     self, BlockwiseMatrix, BlockwiseSource, Format, Matrix, OutOfMemory, Output, PackedMatrix,
 };
-use sardonyx_simd::integer::{Activations, Bytes, IntegerOutput, IntegerWeights};
+use sardonyx_simd::integer::{Activations, Bytes, IntegerOutput, IntegerWeights, Rounding};
 
 /// Measures `kernel` on copies of weights of `bytes`, which together outgrow the caches.
 fn measure_cold<W>(
@@ -119,13 +119,8 @@ fn convolutions(criterion: &mut Criterion) {
             },
             |cpu, filters| {
                 let values = &mut cast_slice_mut(output)[..len];
-                let output = IntegerOutput::Requantized {
-                    values,
-                    scales,
-                    bias: None,
-                    zero_point: 0,
-                    bounds: [0, 255],
-                };
+                let rounding = Rounding { zero_point: 0, bounds: [0, 255] };
+                let output = IntegerOutput::Requantized { values, scales, bias: None, rounding };
                 filters.convolve(cpu, 1, windows, input, output);
             },
         );
