@@ -2,6 +2,9 @@
 //
 // In each round a thread scores one key. Then `lanes` threads, a power of two, share each value, a chunk apiece.
 
+// The chunks whose loads are in flight together.
+constexpr int BATCH = IS_ALIGNED ? 8 : 1;
+
 struct Arguments {
     Problem problem;
     // Null if the keys are not split.
@@ -9,6 +12,22 @@ struct Arguments {
     Radix value_blocks, splits, positions;
     int split_keys, lanes;
 };
+
+DEVICE float product(const Term* query, const Term* key, int size) {
+    float sum = 0.0f;
+#pragma unroll 1
+    for (int first = 0; first * CHUNK_TERMS < size; first += BATCH) {
+        Chunk queries[BATCH], keys[BATCH];
+#pragma unroll
+        for (int load = 0; load < BATCH; load++) {
+            keys[load] = load_chunk(key, first + load, size);
+            queries[load] = load_chunk(query, first + load, size);
+        }
+#pragma unroll
+        for (int load = 0; load < BATCH; load++) sum = dot(queries[load], keys[load], sum);
+    }
+    return sum;
+}
 
 KERNEL(Arguments arguments) {
     SHARED float weights[THREADS], per_wave[THREADS / WAVE], parts[THREADS * CHUNK_TERMS];
@@ -28,13 +47,8 @@ KERNEL(Arguments arguments) {
         int key = first + threadIdx.x;
         float score = -INFINITE;
         if (key < span.end) {
-            const Term* vector = problem.key.at(item, group, key);
-            float term = problem.term(mask, key), product = 0.0f;
-#pragma unroll 8
-            for (int chunk = 0; chunk * CHUNK_TERMS < problem.head_size; chunk++) {
-                product = dot(load_chunk(query, chunk, problem.head_size), load_chunk(vector, chunk, problem.head_size), product);
-            }
-            score = problem.score(product, term);
+            Mask entry = problem.mask.start ? mask[key * problem.mask_stride] : Mask();
+            score = problem.score(product(query, problem.key.at(item, group, key), problem.head_size), problem.term(entry));
         }
         // A NaN is lost here, but reaches the total.
         float highest = fmaxf(largest, block_reduce(score, Larger(), per_wave));
@@ -47,11 +61,20 @@ KERNEL(Arguments arguments) {
 #pragma unroll
         for (int index = 0; index < CHUNK_TERMS; index++) sums[index] *= shrink;
         int count = smaller(span.end - first, THREADS), stride = THREADS / lanes;
-#pragma unroll 8
-        for (int other = threadIdx.x / lanes; other < count; other += stride) {
-            Chunk values = load_chunk(problem.value.at(item, group, first + other), own_chunk, problem.value_size);
+#pragma unroll 1
+        for (int start = threadIdx.x / lanes; start < count; start += BATCH * stride) {
+            Chunk values[BATCH];
 #pragma unroll
-            for (int index = 0; index < CHUNK_TERMS; index++) sums[index] += weights[other] * term_of(values, index);
+            for (int load = 0; load < BATCH; load++) {
+                int other = start + load * stride;
+                values[load] = load_chunk(problem.value.at(item, group, first + other), own_chunk, other < count ? problem.value_size : 0);
+            }
+#pragma unroll
+            for (int load = 0; load < BATCH; load++) {
+                float share = weights[smaller(start + load * stride, count - 1)];
+#pragma unroll
+                for (int index = 0; index < CHUNK_TERMS; index++) sums[index] += share * term_of(values[load], index);
+            }
         }
     }
 

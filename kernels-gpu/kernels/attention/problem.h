@@ -58,7 +58,8 @@ struct Problem {
         return {int(smaller(larger(own - left_reach, 0ll), count)), int(smaller(larger(own + right_reach + 1, 0ll), count))};
     }
 
-    DEVICE float term(const Mask* row, int key) const { return mask.start ? MASK_TERM(row[key * mask_stride]) : 0.0f; }
+    // What is added to a score, for an entry that was read if there is a mask.
+    DEVICE float term(Mask entry) const { return mask.start ? MASK_TERM(entry) : 0.0f; }
 
     DEVICE float score(float product, float term) const {
         float scaled = product * scale;

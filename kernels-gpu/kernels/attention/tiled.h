@@ -4,7 +4,7 @@
 constexpr int KEY_CHUNKS = KEYS / CHUNK_TERMS, VALUE_CHUNKS = VALUE_TERMS / CHUNK_TERMS;
 constexpr int KEY_LOADS = (KEYS * HEAD_CHUNKS + THREADS - 1) / THREADS, VALUE_LOADS = KEYS * VALUE_CHUNKS / THREADS;
 // In the softmax, LANES threads share a query, and each has RUN neighbouring keys.
-constexpr int LANES = THREADS / QUERIES, RUN = KEYS / LANES;
+constexpr int LANES = THREADS / QUERIES, RUN = KEYS / LANES, QUERY_LOADS = (HEAD_CHUNKS + LANES - 1) / LANES;
 static_assert(RUN % CHUNK_TERMS == 0 && KEYS * VALUE_CHUNKS % THREADS == 0, "each thread must have whole chunks");
 
 typedef Core<QUERIES, KEYS> Scores;
@@ -100,8 +100,14 @@ KERNEL(Arguments arguments) {
     Span all = {problem.visible(extent, first_query).first, problem.visible(extent, last_query).end};
     Vectors<KEY_LOADS> keys;
     keys.fetch(problem.key, item, group, all.first, all.end, problem.head_size);
-    for (int chunk = own_lane; chunk < HEAD_CHUNKS; chunk += LANES) {
-        round.queries.at[own_row][chunk] = load_chunk(problem.query.at(item, head, position), chunk, problem.head_size);
+    Chunk query[QUERY_LOADS];
+#pragma unroll
+    for (int load = 0; load < QUERY_LOADS; load++) {
+        query[load] = load_chunk(problem.query.at(item, head, position), load * LANES + own_lane, problem.head_size);
+    }
+#pragma unroll
+    for (int load = 0; load < QUERY_LOADS; load++) {
+        if (load * LANES + own_lane < HEAD_CHUNKS) round.queries.at[own_row][load * LANES + own_lane] = query[load];
     }
 
     const Mask* mask = problem.mask.at(item, head, position);
@@ -112,9 +118,11 @@ KERNEL(Arguments arguments) {
         Vectors<VALUE_LOADS> values;
         values.fetch(problem.value, item, group, first, all.end, problem.value_size);
         int own_key = first + own_lane * RUN;
-        float scores[RUN];
+        Mask entries[RUN] = {};
+        if (problem.mask.start) {
 #pragma unroll
-        for (int index = 0; index < RUN; index++) scores[index] = own.has(own_key + index) ? problem.term(mask, own_key + index) : -INFINITE;
+            for (int index = 0; index < RUN; index++) entries[index] = mask[smaller(own_key + index, all.end - 1) * problem.mask_stride];
+        }
 #pragma unroll
         for (int load = 0; load < KEY_LOADS; load++) {
             if (keys.chunk(load) < HEAD_CHUNKS) round.keys.at[keys.key()][keys.chunk(load)] = keys.at[load];
@@ -127,8 +135,12 @@ KERNEL(Arguments arguments) {
         __syncthreads();
 
         store_transposed(values, round);
+        float scores[RUN];
 #pragma unroll
-        for (int index = 0; index < RUN; index++) scores[index] = problem.score(round.scores.at[0][own_row][own_lane * RUN + index], scores[index]);
+        for (int index = 0; index < RUN; index++) {
+            float score = problem.score(round.scores.at[0][own_row][own_lane * RUN + index], problem.term(entries[index]));
+            scores[index] = own.has(own_key + index) ? score : -INFINITE;
+        }
         float shrink = softmax.advance(scores, &round.weights.at[own_row][own_lane * RUN / CHUNK_TERMS]);
         if (own_lane == 0) shrinks[own_row] = shrink;
         __syncthreads();

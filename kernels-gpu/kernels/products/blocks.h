@@ -27,7 +27,7 @@ struct Blocks {
     template <int RUN> struct Fetched {
         static constexpr int BYTES = RUN * CHUNK_BYTES, WORDS = (BYTES + 3) / 4;
         Pack<u32, WORDS> codes;
-        Term scale, zero_point;
+        Floats<Term, 1> scale, zero_point;
         u32 packed_zero_points, shift;
 
         DEVICE float term(int index) const {
@@ -35,8 +35,8 @@ struct Blocks {
             float level = level_of(codes.at[index * BITS / 32] >> index * BITS % 32 & MASK, (const Code*)nullptr);
             if (ZERO_POINTS == CENTRED) level -= float(1 << (BITS - 1));
             if (ZERO_POINTS == PACKED) level -= float(packed_zero_points >> shift & MASK);
-            if (ZERO_POINTS == REAL) level -= float(zero_point);
-            return level * float(scale);
+            if (ZERO_POINTS == REAL) level -= zero_point[0];
+            return level * scale[0];
         }
     };
 
@@ -50,8 +50,8 @@ struct Blocks {
         else if (fetched.BYTES == 2) fetched.codes.at[0] = *(const u16*)first;
         else fetched.codes = *(const Pack<u32, Fetched<RUN>::WORDS>*)first;
         u32 block = u32(chunk) / (BLOCK / CHUNK_TERMS);
-        fetched.scale = scales[row * blocks + block];
-        if (ZERO_POINTS == REAL) fetched.zero_point = ((const Term*)zero_points)[row * blocks + block];
+        fetched.scale = Floats<Term, 1>::load(scales + row * blocks + block);
+        if (ZERO_POINTS == REAL) fetched.zero_point = Floats<Term, 1>::load((const Term*)zero_points + row * blocks + block);
         if (ZERO_POINTS == PACKED) {
             fetched.packed_zero_points = ((const u8*)zero_points)[row * ((blocks * BITS + 7) >> 3) + block * BITS / 8];
             fetched.shift = block * BITS % 8;

@@ -28,7 +28,7 @@ template <int ROWS, int COLUMNS, int SLICES = 1> struct Core {
 
     Accumulator sums[HEIGHT][BREADTH];
 
-    static DEVICE int slice() { return Unit::index() / TEAM; }
+    static DEVICE int slice() { return SLICES > 1 ? Unit::index() / TEAM : 0; }
     static DEVICE int row(int down) { return (down * DOWN + Unit::index() % TEAM / ACROSS) * Unit::SIZE; }
     static DEVICE int column(int across) { return (across * ACROSS + Unit::index() % ACROSS) * Unit::SIZE; }
 

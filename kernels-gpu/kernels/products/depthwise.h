@@ -12,8 +12,11 @@ struct Arguments {
     i64 packs;
 };
 
+// The taps whose loads are in flight together.
+constexpr int BATCH = 9;
+
 KERNEL(Arguments arguments) {
-    typedef Pack<Term, PACK> Terms;
+    typedef Floats<Term, PACK> Terms;
     i64 filters = arguments.epilogue.columns;
     FOR_EACH(pack, arguments.packs) {
         int row = pack * PACK / filters, filter = pack * PACK - row * filters;
@@ -21,15 +24,23 @@ KERNEL(Arguments arguments) {
         Geometry::Window window = arguments.geometry.window(row);
         const Term* channel = arguments.image + arguments.multiplier.quotient(filter);
         Pack<float, PACK> sums = {};
-#pragma unroll 5
-        for (int tap = 0; tap < arguments.taps; tap++) {
-            u32 position;
-            Terms values = {}, weights = *(const Terms*)(arguments.weights + tap * filters + filter);
-            if (arguments.geometry.locate(window, arguments.geometry.tap(tap), position)) {
-                values = *(const Terms*)(channel + i64(position) * arguments.channels);
+#pragma unroll 1
+        for (int first = 0; first < arguments.taps; first += BATCH) {
+            Terms values[BATCH] = {}, weights[BATCH] = {};
+#pragma unroll
+            for (int load = 0; load < BATCH; load++) {
+                u32 position;
+                int tap = first + load;
+                if (arguments.geometry.locate(window, arguments.geometry.tap(tap), position) & (tap < arguments.taps)) {
+                    values[load] = Terms::load(channel + i64(position) * arguments.channels);
+                    weights[load] = Terms::load(arguments.weights + tap * filters + filter);
+                }
             }
 #pragma unroll
-            for (int index = 0; index < PACK; index++) sums.at[index] += float(values.at[index]) * float(weights.at[index]);
+            for (int load = 0; load < BATCH; load++) {
+#pragma unroll
+                for (int index = 0; index < PACK; index++) sums.at[index] += values[load][index] * weights[load][index];
+            }
         }
         arguments.epilogue.finish(sums, fetched, row, filter);
     }

@@ -27,7 +27,7 @@ struct Epilogue {
     float least, greatest;
 
     template <int WIDTH> struct Fetched {
-        Pack<Real, WIDTH> inputs[INPUTS];
+        Floats<Real, WIDTH> inputs[INPUTS];
     };
 
     template <int WIDTH> DEVICE Fetched<WIDTH> fetch(i64 row, int column) const {
@@ -37,11 +37,10 @@ struct Epilogue {
             const Spread& spread = inputs[input];
             if (!spread.values) continue;
             const Real* first = spread.values + row * spread.row_stride;
-            if (spread.column_stride) {
-                fetched.inputs[input] = *(const Pack<Real, WIDTH>*)(first + column);
+            if (WIDTH == 1 || spread.column_stride) {
+                fetched.inputs[input] = Floats<Real, WIDTH>::load(first + column * spread.column_stride);
             } else {
-#pragma unroll
-                for (int index = 0; index < WIDTH; index++) fetched.inputs[input].at[index] = *first;
+                fetched.inputs[input] = Floats<Real, WIDTH>::repeat(*first);
             }
         }
         return fetched;
@@ -74,7 +73,7 @@ struct Epilogue {
 #pragma unroll
         for (int index = 0; index < WIDTH; index++) {
             float value = real(sums.at[index], row, column + index);
-#define INPUT(input) float(fetched.inputs[input].at[index])
+#define INPUT(input) fetched.inputs[input][index]
             STEPS
 #undef INPUT
             results.at[index] = rounded(smaller(larger(value, least), greatest));

@@ -1,7 +1,7 @@
 // Products with few rows, which take as long as reading the right factor does. Each of its terms is read once, straight
 // to registers. A block computes BLOCK_ROWS rows, and `lanes` threads, a power of two, share a column.
 
-constexpr int RUN = RIGHT::LONGEST_RUN, LOADS = RUN > 1 ? 2 : 4;
+constexpr int RUN = RIGHT::LONGEST_RUN, LOADS = RUN >= 8 ? 1 : RUN > 1 ? 2 : 4;
 
 struct Arguments {
     Problem problem;
@@ -33,13 +33,14 @@ KERNEL(Arguments arguments) {
         for (int row = 0; row < rows; row++) {
             LEFT::Row left = problem.left.row(share.product, first_row + row);
             Sum sum = 0;
+            Chunk terms[LOADS * RUN] = {};
 #pragma unroll
             for (int part = 0; part < LOADS * RUN; part++) {
                 int chunk = first + part / RUN * lanes * RUN + part % RUN;
-                Chunk terms = {};
-                if (chunk < problem.chunks) terms = problem.left.fetch(left, problem.left.cursor(chunk));
-                sum = RIGHT::add(as_terms(terms), rights[part / RUN], part % RUN, sum);
+                if (chunk < problem.chunks) terms[part] = problem.left.fetch(left, problem.left.cursor(chunk));
             }
+#pragma unroll
+            for (int part = 0; part < LOADS * RUN; part++) sum = RIGHT::add(as_terms(terms[part]), rights[part / RUN], part % RUN, sum);
 #pragma unroll
             for (int index = 0; index < BLOCK_ROWS; index++) sums[index] = index == row ? plus(sums[index], sum) : sums[index];
         }

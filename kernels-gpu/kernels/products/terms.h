@@ -23,18 +23,36 @@ struct Radix {
     }
 };
 
-// Chunks stay whole words, so that they are moved by single instructions. The pointers only select a type.
-DEVICE float widen(const Chunk& chunk, int index, const float*) { return float_from_bits(chunk.at[index]); }
-DEVICE float widen(const Chunk& chunk, int index, const f16*) {
-    return half_to_float(u16(chunk.at[index / 2] >> index % 2 * 16));
-}
-DEVICE float widen(const Chunk& chunk, int index, const bf16*) {
-    return float_from_bits(chunk.at[index / 2] >> index % 2 * 16 << 16);
-}
+// The pointers only select a type.
+DEVICE float widen(u32 bits, const float*) { return float_from_bits(bits); }
+DEVICE float widen(u32 bits, const f16*) { return half_to_float(u16(bits)); }
+DEVICE float widen(u32 bits, const bf16*) { return float_from_bits(bits << 16); }
 
 DEVICE u32 code_of(float term) { return bits_of(term); }
 DEVICE u32 code_of(f16 term) { return term.bits; }
 DEVICE u32 code_of(bf16 term) { return term.bits; }
+
+// N floats as whole words. Halves that were taken apart as they are loaded would make the thread wait for them.
+template <typename T, int N> struct Floats {
+    static constexpr int PER_WORD = 4 / sizeof(T), WORDS = (N + PER_WORD - 1) / PER_WORD;
+    Pack<u32, WORDS> words;
+
+    static DEVICE Floats load(const T* first) {
+        if (N == 1) return {{{code_of(*first)}}};
+        return {*(const Pack<u32, WORDS>*)first};
+    }
+
+    static DEVICE Floats repeat(T value) {
+        Floats floats;
+#pragma unroll
+        for (int word = 0; word < WORDS; word++) floats.words.at[word] = code_of(value) * (PER_WORD > 1 ? 0x10001u : 1);
+        return floats;
+    }
+
+    DEVICE float operator[](int index) const {
+        return widen(words.at[index / PER_WORD] >> index % PER_WORD * 16, (const T*)nullptr);
+    }
+};
 
 #if IS_INTEGER
 DEVICE Sum dot(const Chunk& a, const Chunk& b, Sum sum) {
@@ -46,7 +64,7 @@ DEVICE Sum dot(const Chunk& a, const Chunk& b, Sum sum) {
 // Sums wrap.
 DEVICE Sum plus(Sum a, Sum b) { return u32(a) + u32(b); }
 #else
-DEVICE float term_of(const Chunk& chunk, int index) { return widen(chunk, index, (const Term*)nullptr); }
+DEVICE float term_of(const Chunk& chunk, int index) { return Floats<Term, CHUNK_TERMS>{chunk}[index]; }
 
 // Sets a term that is zero so far.
 DEVICE void put_term(Chunk& chunk, int index, Term term) {

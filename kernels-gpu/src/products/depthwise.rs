@@ -53,7 +53,7 @@ impl Emit for Depthwise {
         let (image, weights) = (self.image.get(call, &image)?, self.weights.get(call, &self.layout)?);
         let (epilogue, geometry) = (self.epilogue.bind(call, filters)?, self.windows.geometry(call)?);
         let (multiplier, counts) = (Radix::new(filters / channels)?, [int(channels)?, int(taps)?]);
-        let packs = epilogue.result.len() / self.epilogue.pack();
+        let packs = epilogue.result.len() / self.epilogue.pack;
         call.launch_over(
             &self.function,
             packs,

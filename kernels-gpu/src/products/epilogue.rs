@@ -23,7 +23,8 @@ pub(super) struct Epilogue {
     /// The type of the left factor.
     pub(super) terms: DType,
     pub(super) result: DType,
-    pack: usize,
+    /// The columns that a thread finishes at once.
+    pub(super) pack: usize,
     reads: Vec<Read>,
     steps: Vec<String>,
     bounds: [f32; 2],
@@ -118,10 +119,6 @@ impl Epilogue {
             self.steps.push(text);
         }
         self
-    }
-
-    pub(super) fn pack(&self) -> usize {
-        self.pack
     }
 
     /// Starts a kernel that has the terms and this epilogue.

@@ -1,12 +1,13 @@
 //! The candidates for a product of any [`Form`].
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::epilogue::{Bound, Epilogue, Finisher};
 use super::form::{Form, Loader, Matrices, Sizes};
 use super::integer::PACKED_SUMS;
-use super::terms::{Core, Radix, launch_blocks};
+use super::terms::{Core, Radix, chunk_terms, launch_blocks};
 use super::vendor;
 use crate::prelude::*;
 
@@ -117,14 +118,12 @@ impl Tile {
     /// Whether it may be the fastest: small tiles read the factors too often once larger ones fill the device.
     fn is_promising(self, sizes: &Sizes, multiprocessors: usize) -> bool {
         match (self.rows * self.columns).cmp(&(PORTABLE_TILE.rows * PORTABLE_TILE.columns)) {
-            std::cmp::Ordering::Less => {
+            Ordering::Less => {
                 sizes.rows.min(sizes.columns) <= self.rows
                     || PORTABLE_TILE.blocks(sizes) <= 2 * multiprocessors
             }
-            std::cmp::Ordering::Equal => true,
-            std::cmp::Ordering::Greater => {
-                sizes.rows > self.rows / 2 && 2 * self.blocks(sizes) >= multiprocessors
-            }
+            Ordering::Equal => true,
+            Ordering::Greater => sizes.rows > self.rows / 2 && 2 * self.blocks(sizes) >= multiprocessors,
         }
     }
 }
@@ -222,7 +221,7 @@ impl Emit for Way {
 
     fn name(&self) -> Cow<'static, str> {
         let Scheme::Tiled { tile, core, split, .. } = &self.scheme else { return "GEMV".into() };
-        let depth = tile.step * super::terms::chunk_terms(self.product.epilogue.terms);
+        let depth = tile.step * chunk_terms(self.product.epilogue.terms);
         let split = if split.is_some() { ", split" } else { "" };
         format!("GEMM {}x{}x{depth}{}{split}", tile.rows, tile.columns, core.suffix()).into()
     }
