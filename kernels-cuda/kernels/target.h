@@ -1,6 +1,10 @@
 // NVIDIA's side of common.h. NVRTC has the atomics and the mathematical functions built in.
 
+#ifdef RESIDENT_BLOCKS
+#define KERNEL(...) extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) KERNEL_NAME(__VA_ARGS__)
+#else
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(THREADS) KERNEL_NAME(__VA_ARGS__)
+#endif
 #define DEVICE __device__ __forceinline__
 #define SHARED __shared__
 

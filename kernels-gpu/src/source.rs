@@ -33,13 +33,15 @@ pub(crate) struct Source {
     pub(crate) name: &'static str,
     pub(crate) threads: usize,
     pub(crate) is_optional: bool,
+    /// Definitions for `target.h`.
+    hints: String,
     body: String,
 }
 
 impl Source {
     /// A kernel of this name whose blocks have `THREADS` threads, a multiple of 64.
     pub(crate) fn new(name: &'static str, threads: usize) -> Self {
-        Self { name, threads, is_optional: false, body: String::new() }
+        Self { name, threads, is_optional: false, hints: String::new(), body: String::new() }
     }
 
     /// Defines a macro, whose name may have parameters and whose value may have several lines.
@@ -57,11 +59,16 @@ impl Source {
         Self { is_optional: true, ..self }
     }
 
+    /// Lets the compiler use all the registers that so many blocks on one multiprocessor leave, and no more.
+    pub(crate) fn resident_blocks(self, blocks: usize) -> Self {
+        Self { hints: format!("#define RESIDENT_BLOCKS {blocks}\n"), ..self }
+    }
+
     pub(crate) fn complete(&self, wave_size: usize) -> String {
-        let Self { name, threads, body, .. } = self;
+        let Self { name, threads, hints, body, .. } = self;
         let common = include_str!("../kernels/common.h");
         format!(
-            "#define KERNEL_NAME {name}\n#define THREADS {threads}\n#define WAVE {wave_size}\n\
+            "#define KERNEL_NAME {name}\n#define THREADS {threads}\n#define WAVE {wave_size}\n{hints}\
              #include \"{TARGET_HEADER}\"\n{common}\n{body}"
         )
     }

@@ -54,6 +54,8 @@ impl Product {
         let tiled = |setup: &mut Setup<'_>, tile: Tile, core: Core| {
             let source = core
                 .declare(self.source("tiled_product", TILED_THREADS)?)
+                // A second block multiplies while the first waits at a barrier. Lanes need more registers than that leaves.
+                .resident_blocks(if core == Core::Lanes { 1 } else { 2 })
                 .define("TILE_ROWS", tile.rows)
                 .define("TILE_COLUMNS", tile.columns)
                 .define("STEP_CHUNKS", tile.step);

@@ -15,8 +15,9 @@ const FEWEST_SPLIT_KEYS: usize = 3 * THREADS;
 const PARTIAL_HEADER: usize = 2;
 
 pub(super) fn prepare(setup: &mut Setup<'_>, attention: Arc<Attention>) -> Result<Box<dyn Emit>> {
-    let attend =
-        setup.function(attention.source("attend_by_query", THREADS)?.text(header!("attention/by_query.h")));
+    // Left to itself, the compiler saves registers by waiting for each load in turn.
+    let source = attention.source("attend_by_query", THREADS)?.resident_blocks(4);
+    let attend = setup.function(source.text(header!("attention/by_query.h")));
     let merge =
         setup.function(attention.source("merge_attention", THREADS)?.text(header!("attention/merge.h")));
     Ok(Box::new(ByQuery { attention, attend, merge }))
