@@ -83,7 +83,14 @@ impl Draft {
 
         let (offsets, arena_bytes) = lay_out(&self.sizes, &lives)?;
         let tables = (!self.tables.is_empty()).then(|| pool.upload(&self.tables)).transpose()?;
-        Ok(Schedule { commands: self.commands, offsets, arena_bytes, tables, faults: self.faults })
+        Ok(Schedule {
+            commands: self.commands,
+            sizes: self.sizes,
+            offsets,
+            arena_bytes,
+            tables,
+            faults: self.faults,
+        })
     }
 }
 
@@ -112,6 +119,7 @@ fn lay_out(sizes: &[usize], lives: &[Option<(usize, usize)>]) -> Result<(Vec<usi
 pub(crate) struct Schedule {
     pub(crate) commands: Vec<Command>,
     pub(crate) arena_bytes: usize,
+    sizes: Vec<usize>,
     offsets: Vec<usize>,
     tables: Option<Block>,
     faults: Vec<(Origin, Complaint)>,
@@ -125,9 +133,10 @@ impl Schedule {
         addresses
     }
 
-    /// Whether a place is the start of a buffer of its own, which may then lie outside the arena.
-    pub(crate) fn movable(place: Place) -> Option<usize> {
-        if let Place::Buffer(buffer @ 2.., 0) = place { Some(buffer) } else { None }
+    /// The buffer that these bytes are the whole of, which may then lie outside the arena. A view may be only its start.
+    pub(crate) fn movable(&self, place: Place, bytes: usize) -> Option<usize> {
+        let Place::Buffer(buffer @ 2.., 0) = place else { return None };
+        (self.sizes[buffer] == bytes).then_some(buffer)
     }
 
     /// Where kernels report bad values, and how many bytes that is.

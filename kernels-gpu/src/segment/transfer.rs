@@ -95,12 +95,12 @@ impl Transfers {
     }
 
     /// Moves buffers to the device's tensors that they are copied from or to, which saves those copies.
-    pub(super) fn bind(&self, buffers: &mut [Address]) {
+    pub(super) fn bind(&self, schedule: &Schedule, buffers: &mut [Address]) {
         // The first claim on a buffer wins, so an output that is also an input is still copied.
         let all = self.inward.iter().map(|(_, transfer)| transfer).chain(&self.outward);
         let mut is_claimed = vec![false; buffers.len()];
         for transfer in all {
-            let Some(buffer) = Schedule::movable(transfer.place) else { continue };
+            let Some(buffer) = schedule.movable(transfer.place, transfer.bytes) else { continue };
             if !std::mem::replace(&mut is_claimed[buffer], true)
                 && let Outside::Device(address) = transfer.outside
                 && address.is_multiple_of(ALIGNMENT as Address)

@@ -182,7 +182,7 @@ impl Run<'_> {
         }
         let replay = cached.replay.as_ref().filter(|_| timings.is_none());
         if replay.is_none() {
-            transfers.bind(&mut buffers);
+            transfers.bind(schedule, &mut buffers);
         }
         transfers.send(inputs, stream, pinned, &buffers)?;
         match (replay, timings) {

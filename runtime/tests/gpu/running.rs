@@ -84,6 +84,14 @@ fn a_callers_memory_and_stream_are_used() {
 }
 
 #[test]
+fn an_output_that_is_the_start_of_a_larger_result_gets_only_that() {
+    let text = "graph(%x: f32[n]) { %all = Softmax(%x)  %y = Slice(%all, i64[1]{0}, i64[1]{2})  return %y }";
+    let session = compile(text, &on_device().offload_copy(false)).unwrap();
+    let outputs = session.run([("x", Tensor::vector(vec![0.0f32; 4096]))]).unwrap();
+    assert_eq!(floats(outputs.tensor("y").unwrap()), [1.0 / 4096.0; 2]);
+}
+
+#[test]
 fn state_stays_on_the_device() {
     let mut state = compile(STEP, &on_device()).unwrap().state([("next", "sum")]).unwrap();
     let x = Tensor::vector([1.0f32, 2.0]);
