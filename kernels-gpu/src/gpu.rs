@@ -128,6 +128,22 @@ impl Gpu {
         self.tensor(dtype, shape, address, owner, None)
     }
 
+    /// The same tensor, which nothing reads before the work that is on a caller's stream now, as that may write it.
+    pub fn after(&self, tensor: &Tensor, stream: Handle) -> Result<Tensor> {
+        let is_unordered = self.holds(tensor) && TensorMemory::pending(tensor).is_none();
+        let Some(address) = tensor.device_address().filter(|_| is_unordered) else {
+            return Ok(tensor.clone());
+        };
+        let written = Stream::borrowed(&self.0.pool.driver, stream).mark()?;
+        self.tensor(
+            tensor.dtype(),
+            tensor.shape(),
+            address,
+            Arc::new(tensor.clone()),
+            Some(Arc::new(written)),
+        )
+    }
+
     /// Copies any tensor into one on this device of the same type and shape, and returns the latter's new contents.
     pub fn overwrite(&self, to: &Tensor, from: &Tensor, stream: Option<Handle>) -> Result<Tensor> {
         let id = self.info().id;
@@ -140,13 +156,12 @@ impl Gpu {
         let stream = Stream::borrowed(&self.0.pool.driver, stream.unwrap_or(self.stream()));
         let from = self.upload(from)?;
         let [target, source] = [to, &from].map(|tensor| tensor.device_address().unwrap_or_default());
+        let bytes = if target == source { 0 } else { from.len() * from.dtype().size() };
         [to, &from]
             .into_iter()
             .filter_map(TensorMemory::pending)
             .try_for_each(|event| stream.follow(event))?;
-        stream
-            .copy(target, source, from.len() * from.dtype().size(), Direction::Within)
-            .and(stream.finish())?;
+        stream.copy(target, source, bytes, Direction::Within).and(stream.finish())?;
         self.tensor(to.dtype(), to.shape(), target, Arc::new(to.clone()), None)
     }
 

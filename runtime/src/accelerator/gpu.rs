@@ -83,6 +83,10 @@ impl Accelerator for OnGpu {
         self.0.upload(tensor)
     }
 
+    fn after(&self, tensor: &Tensor, stream: usize) -> Result<Tensor> {
+        self.0.after(tensor, Handle(stream))
+    }
+
     fn overwrite(&self, to: &Tensor, from: &Tensor, stream: Option<usize>) -> Result<Tensor> {
         self.0.overwrite(to, from, stream.map(Handle))
     }

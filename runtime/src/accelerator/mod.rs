@@ -25,6 +25,8 @@ pub(crate) trait Accelerator: Backend {
     fn total_bytes(&self) -> u64;
     fn release_buffers(&self);
     fn upload(&self, tensor: &Tensor) -> Result<Tensor>;
+    /// The same tensor, which the host too reads only after the work that is on a stream now.
+    fn after(&self, tensor: &Tensor, stream: usize) -> Result<Tensor>;
     fn overwrite(&self, to: &Tensor, from: &Tensor, stream: Option<usize>) -> Result<Tensor>;
     /// # Safety
     /// As for [`Session::device_tensor`](crate::Session::device_tensor).

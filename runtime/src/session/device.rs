@@ -84,6 +84,18 @@ impl Session {
         options.output_buffers.iter().map(locate).collect()
     }
 
+    /// Orders all reads of an input after the caller's stream, since the host's copies do not go through that.
+    pub(super) fn order_after(&self, stream: usize, input: &mut Value) -> Result<()> {
+        match input {
+            Value::Tensor(tensor) if tensor.device().is_some() => {
+                *tensor = self.gpu("running on a stream")?.after(tensor, stream)?;
+                Ok(())
+            }
+            Value::Sequence(items) => items.iter_mut().try_for_each(|item| self.order_after(stream, item)),
+            _ => Ok(()),
+        }
+    }
+
     /// Moves an output to where the caller wants it, if the step that made it could not.
     pub(super) fn deliver(&self, output: usize, value: &mut Value, options: &RunOptions) -> Result<()> {
         let (name, engine) = (self.outputs()[output].name(), &self.shared.engine);

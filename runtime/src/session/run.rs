@@ -133,8 +133,16 @@ impl Session {
         Ok(outputs)
     }
 
-    fn execute(&self, values: ByPort<Value>, mut request: Request, options: &RunOptions) -> Result<Outputs> {
+    fn execute(
+        &self,
+        mut values: ByPort<Value>,
+        mut request: Request,
+        options: &RunOptions,
+    ) -> Result<Outputs> {
         let (started, entry, engine) = (Instant::now(), self.entry(), &self.shared.engine);
+        if let Some(stream) = options.stream {
+            values.iter_mut().flatten().try_for_each(|input| self.order_after(stream, input))?;
+        }
         let bindings = Bindings::new(&entry.inputs, &values)?;
         let given = entry.inputs.iter().zip(&values).filter(|(_, value)| value.is_some());
         let overridden =

@@ -92,6 +92,21 @@ fn an_output_that_is_the_start_of_a_larger_result_gets_only_that() {
 }
 
 #[test]
+#[allow(unsafe_code)]
+fn the_host_reads_an_input_after_the_callers_stream_has_written_it() {
+    let writer = compile(STEP, &on_device().offload_copy(false)).unwrap();
+    let reader = compile("graph(%x: f32[n]) { return %x }", &on_device()).unwrap();
+    // SAFETY: `writer` outlives the runs.
+    let options = unsafe { RunOptions::new().stream(writer.queue().native().unwrap()) };
+    let x = Tensor::vector([1.0f32, 2.0]);
+    let y = step(&writer, &x, &x, &options);
+    // SAFETY: it is all of `y`, which is written earlier on the run's stream.
+    let pending = unsafe { reader.device_tensor(DType::F32, &[2], y.device_address().unwrap(), y) }.unwrap();
+    let outputs = reader.run_with([("x", &pending)], &options).unwrap();
+    assert_eq!(floats(outputs.tensor(reader.outputs()[0].name()).unwrap()), [-2.0, -4.0]);
+}
+
+#[test]
 fn state_stays_on_the_device() {
     let mut state = compile(STEP, &on_device()).unwrap().state([("next", "sum")]).unwrap();
     let x = Tensor::vector([1.0f32, 2.0]);
