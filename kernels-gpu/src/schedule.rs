@@ -9,7 +9,7 @@ use crate::Address;
 use crate::call::Operand;
 use crate::command::{Command, Place};
 use crate::memory::{ALIGNMENT, Block, Pool};
-use crate::resources::Stream;
+use crate::resources::{Driver, Replay, Stream};
 
 /// The buffer of tensors that the host made for these shapes. It is not in the arena.
 const TABLES: usize = 0;
@@ -151,6 +151,21 @@ impl Schedule {
     pub(crate) fn enqueue(&self, stream: &Stream, buffers: &[Address]) -> Result<()> {
         self.clear_faults(stream, buffers)?;
         self.commands.iter().try_for_each(|command| command.enqueue(stream, buffers))
+    }
+
+    /// So many runs as one graph, if that can be had. Another thread that waits for the whole device ends a capture.
+    pub(crate) fn capture(&self, driver: &Driver, buffers: &[Address], runs: u32) -> Option<Replay> {
+        if !self.commands.iter().all(Command::is_capturable) {
+            return None;
+        }
+        let captured = Stream::new(driver).and_then(|private| {
+            private.capture(|| (0..runs).try_for_each(|_| self.enqueue(&private, buffers)))
+        });
+        captured
+            .inspect_err(|error| {
+                tracing::warn!("the kernels are launched one by one, not as a graph: {error}")
+            })
+            .ok()
     }
 
     /// The first error that a kernel reported, given a copy of the [`faults`](Self::faults).

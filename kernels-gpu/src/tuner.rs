@@ -11,7 +11,7 @@ use crate::call::Given;
 use crate::command::Place;
 use crate::memory::{Block, lock};
 use crate::prelude::*;
-use crate::resources::Stream;
+use crate::resources::{Replay, Stream};
 use crate::schedule::Draft;
 use crate::{Gpu, Settings};
 
@@ -108,7 +108,16 @@ impl<'a> Task<'a> {
         let (task, stream) = (Task { inputs: &inputs, ..self }, Stream::new(&self.gpu.0.pool.driver)?);
         let (expected, time) = task.try_out(ways[0], &stream)?;
         let mut best = (time, ways[0]);
+        let (cache, info, version) = (&self.gpu.0.cache, self.gpu.info(), env!("CARGO_PKG_VERSION"));
         for &way in &ways[1..] {
+            let ban = format!("ban {version} {} {} {}", info.name, info.versions, way.name());
+            if cache.get(&ban).is_some() {
+                tracing::warn!(
+                    "passed over the candidate {}, which once made the device unusable",
+                    way.name()
+                );
+                continue;
+            }
             let compared = task.try_out(way, &stream).and_then(|(results, time)| {
                 results
                     .iter()
@@ -119,6 +128,14 @@ impl<'a> Task<'a> {
             match compared {
                 Ok(time) if time < best.0 => best = (time, way),
                 Ok(_) => {}
+                // A kernel's fault makes every later call fail, for as long as the process lives.
+                Err(error) if stream.finish().is_err() => {
+                    cache.put(&ban, b"");
+                    let name = way.name();
+                    return Err(error.note(format!(
+                        "the candidate {name} made the device unusable; a new process will not try it"
+                    )));
+                }
                 Err(error) => {
                     tracing::warn!("discarded the candidate {}: {}", way.name(), self.origin.blame(error))
                 }
@@ -152,16 +169,19 @@ impl<'a> Task<'a> {
         let schedule = draft.finish(&[], &Vec::from_iter(results.iter().map(|result| result.place)), pool)?;
         let arena = pool.take(schedule.arena_bytes)?;
         let buffers = schedule.addresses(arena.address());
-        let time = |repeats: u32| {
+        let time = |repeats: u32, replay: Option<&Replay>| {
             let start = stream.mark()?;
-            (0..repeats).try_for_each(|_| schedule.enqueue(stream, &buffers))?;
+            match replay {
+                Some(replay) => stream.replay(replay)?,
+                None => (0..repeats).try_for_each(|_| schedule.enqueue(stream, &buffers))?,
+            }
             Ok::<_, sardonyx_ir::Error>(stream.mark()?.since(&start)? / repeats)
         };
         let measure = || {
             // An element that is not written stays a NaN.
             stream.fill(arena.address(), u8::MAX, schedule.arena_bytes)?;
             let (first, budget) =
-                (time(1)?, TIMING * if self.gpu.0.settings.exhaustive_tuning { 5 } else { 1 });
+                (time(1, None)?, TIMING * if self.gpu.0.settings.exhaustive_tuning { 5 } else { 1 });
             let download = |result: &Operand| {
                 self.gpu
                     .tensor(
@@ -175,9 +195,16 @@ impl<'a> Task<'a> {
             };
             let tensors = results.iter().map(download).collect::<Result<_>>()?;
             // The first run also pays for loading code, so it is repeated unless that can hardly matter.
-            let second = if first < 50 * budget { time(1)? } else { first };
+            let second = if first < 50 * budget { time(1, None)? } else { first };
             let repeats = (budget.div_duration_f64(second) as u32).min(MOST_REPEATS);
-            Ok((tensors, if repeats > 1 { time(repeats)? } else { second }))
+            if repeats < 2 {
+                return Ok((tensors, second));
+            }
+            // Launching takes the host longer than a small kernel runs, and a graph does not pay for that.
+            let replay = schedule.capture(&pool.driver, &buffers, repeats);
+            // A graph's first launch also uploads it.
+            replay.iter().try_for_each(|replay| stream.replay(replay))?;
+            Ok((tensors, time(repeats, replay.as_ref())?))
         };
         let outcome = measure();
         stream.finish().and(outcome)

@@ -7,7 +7,6 @@ use sardonyx_ir::{Result, Tensor};
 use super::specialize::Specialized;
 use super::transfer::Transfers;
 use super::{Segment, Timing};
-use crate::command::Command;
 use crate::resources::{Allocation, Event, Pinned, Replay, Stream};
 use crate::{Address, Gpu, Handle};
 
@@ -15,6 +14,8 @@ use crate::{Address, Gpu, Handle};
 const MOST_SCHEDULES: usize = 32;
 /// After so many runs in a row that need under a quarter of the arena, it is made anew.
 const MOST_WASTEFUL_RUNS: usize = 128;
+/// After so many attempts, a schedule stays without a graph.
+const MOST_FAILED_CAPTURES: usize = 3;
 
 /// Where a segment's output is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +54,7 @@ struct Cached {
     shaped: Specialized,
     /// Capturing costs more than a run, so it waits until a shape comes again.
     has_run: bool,
+    failed_captures: usize,
     replay: Option<Replay>,
 }
 
@@ -122,7 +124,7 @@ impl Workspace {
             self.settle()?;
             self.schedules.remove(0);
         }
-        Ok(Cached { shaped: segment.specialize(inputs)?, has_run: false, replay: None })
+        Ok(Cached { shaped: segment.specialize(inputs)?, has_run: false, failed_captures: 0, replay: None })
     }
 
     /// The address of an arena that is large enough. Captured graphs hold addresses, so a new arena ends them all.
@@ -174,11 +176,10 @@ impl Run<'_> {
         timings: Option<&mut Vec<Timing>>,
     ) -> Result<()> {
         let (Self { segment, stream, transfers, inputs }, schedule) = (self, &cached.shaped.schedule);
-        let is_worth_capturing =
-            || schedule.commands.len() > 1 && schedule.commands.iter().all(Command::is_capturable);
-        if std::mem::replace(&mut cached.has_run, true) && cached.replay.is_none() && is_worth_capturing() {
-            let private = Stream::new(&segment.gpu.0.pool.driver)?;
-            cached.replay = Some(private.capture(|| schedule.enqueue(&private, &buffers))?);
+        let is_worth_capturing = schedule.commands.len() > 1 && cached.failed_captures < MOST_FAILED_CAPTURES;
+        if std::mem::replace(&mut cached.has_run, true) && cached.replay.is_none() && is_worth_capturing {
+            cached.replay = schedule.capture(&segment.gpu.0.pool.driver, &buffers, 1);
+            cached.failed_captures += usize::from(cached.replay.is_none());
         }
         let replay = cached.replay.as_ref().filter(|_| timings.is_none());
         if replay.is_none() {
