@@ -3,14 +3,17 @@
 import argparse
 import subprocess
 import sys
+import tempfile
 
 from common import SARDONYX, one_line
 from zoo import ROOT
 
 
 def is_placed(name: str, device: str) -> bool:
-    command = [SARDONYX, "inspect", str(ROOT / name / "model.onnx"), "--plan", "--strict", "--device", device]
-    done = subprocess.run(command, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as folder:
+        files = [str(ROOT / name / "model.onnx"), "--output", f"{folder}/model.sdx"]
+        command = [SARDONYX, "compile", *files, "--strict", "--device", device]
+        done = subprocess.run(command, capture_output=True, text=True)
     print(f"FAIL {name}: {one_line(done.stderr)}" if done.returncode else f"ok   {name}", flush=True)
     return not done.returncode
 

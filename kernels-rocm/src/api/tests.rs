@@ -44,7 +44,11 @@ fn the_declarations_agree_with_amds_header() {
         .extend(fields.map(|(field, offset)| format!("offsetof(hipDeviceProp_tR0600, {field}) == {offset}")));
     claims.extend(CONSTANTS.iter().map(|(name, value)| format!("size_t({name}) == {value}")));
     let mut source = "#include <cstddef>\n#include <hip/hip_runtime_api.h>\n".to_owned();
-    source.extend(claims.iter().map(|claim| format!("static_assert({claim});\n")));
+    // Some are pointers, which `static_assert` cannot compare. A call that is not optimized away is an error.
+    for (index, claim) in claims.iter().enumerate() {
+        source += &format!("[[gnu::error(\"{claim}\")]] void wrong_{index}();\n");
+        source += &format!("void check_{index}() {{ if (!({claim})) wrong_{index}(); }}\n");
+    }
     for (name, parameters, result) in FUNCTIONS {
         // A second declaration of a C function must have the same type as the first.
         let parameters = Vec::from_iter(parameters.iter().map(|parameter| spelled(parameter))).join(", ");
@@ -54,7 +58,8 @@ fn the_declarations_agree_with_amds_header() {
     }
 
     let mut compiler = Command::new("g++")
-        .args(["-std=c++17", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-x", "c++", "-", "-isystem"])
+        .args(["-std=c++17", "-O1", "-S", "-o", "/dev/null"])
+        .args(["-D__HIP_PLATFORM_AMD__", "-x", "c++", "-", "-isystem"])
         .arg(std::env::var_os("HIP_INCLUDE").expect("HIP_INCLUDE is not set"))
         .stdin(Stdio::piped())
         .spawn()

@@ -40,7 +40,11 @@ impl Family {
 
 /// Whether a target would be given this source: RDNA 2 has no matrix cores.
 pub(super) fn is_given(target: &str, source: &str) -> bool {
-    target != "gfx1030" || !source.contains("#define MULTIPLY matrix_")
+    target != "gfx1030" || !uses_matrix_cores(source)
+}
+
+pub(super) fn uses_matrix_cores(source: &str) -> bool {
+    source.contains("#define MULTIPLY matrix_")
 }
 
 /// A build of `kernels-gpu/stand-in`.

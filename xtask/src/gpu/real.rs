@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use xshell::{Cmd, cmd};
 
-use super::machine::{Family, StandIn, is_given};
+use super::machine::{Family, StandIn, is_given, uses_matrix_cores};
 use super::{Part, Suite, toolchains};
 use crate::all_of;
 use crate::models::Models;
@@ -61,11 +61,12 @@ impl Suite<'_> {
                 // A file is named KERNEL-HASH.cu.
                 let file = path.file_name().unwrap_or_default().display().to_string();
                 let key = if self.options.quick { file.split('-').next().unwrap_or_default() } else { &file };
-                found.insert(key.to_owned(), path);
+                let source = self.sh.read_file(&path)?;
+                found.insert((key.to_owned(), uses_matrix_cores(&source)), (path, source));
             }
         }
         ensure!(!found.is_empty(), "there is no source for {architecture}; run the part tests first");
-        found.into_values().map(|path| Ok((path.clone(), self.sh.read_file(path)?))).collect()
+        Ok(found.into_values().collect())
     }
 
     pub(super) fn errors(&self) -> Result<()> {
@@ -124,14 +125,14 @@ impl Suite<'_> {
         let model = sh.var_os("SARDONYX_ZOO").map_or_else(usual, PathBuf::from).join("resnet50/model.onnx");
         let (cache, device, target) =
             (sh.create_temp_dir()?, family.name(), family.machines()[0].architecture);
-        let folder = cache.path();
+        let (folder, output) = (&cache.path().join("cache"), &cache.path().join("model.sdx"));
         let load = || {
-            let inspect = self.compiling(
-                cmd!(sh, "{sardonyx} inspect {model} --plan --strict --device {device}"),
+            let compile = self.compiling(
+                cmd!(sh, "{sardonyx} compile {model} -o {output} --strict --device {device}"),
                 target,
             )?;
             let start = Instant::now();
-            inspect.env("SARDONYX_CACHE", folder).ignore_stdout().run()?;
+            compile.env("SARDONYX_CACHE", folder).ignore_stdout().run()?;
             // An entry that is written again is a new file.
             anyhow::Ok((
                 start.elapsed().as_secs_f64(),
@@ -142,7 +143,7 @@ impl Suite<'_> {
         ensure!(first == second, "the second load compiled kernels again");
         let kernels = first.lines().count();
         println!(
-            "ResNet-50 for {target} loads in {cold:.1} s with {kernels} kernels to compile, and in {cached:.1} s with none"
+            "ResNet-50 for {target} compiles in {cold:.1} s with {kernels} new kernels, and in {cached:.1} s with none"
         );
         Ok(())
     }
