@@ -114,11 +114,33 @@ pub(crate) struct Generate {
 impl Generate {
     pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
         Models::named(&["smollm2"]).build(sh)?;
-        let mut built = executables(cmd!(sh, "cargo build --release --package sardonyx --example generate"))?;
-        let script =
-            Environment::Parity.script(sh, "generate")?.arg(built.pop().context("no example was built")?);
+        let script = with_example(sh, Environment::Parity, "generate")?;
         Ok(script.args([format!("--prompt={}", self.prompt), format!("--threads={}", self.threads)]).run()?)
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Scaling {
+    /// What to measure [default: all]
+    #[arg(value_parser = ["shapes", "tenfold", "idle", "processes"])]
+    parts: Vec<String>,
+    /// Threads, and the cores that they may use
+    #[arg(long, default_value_t = 2)]
+    threads: u32,
+}
+
+impl Scaling {
+    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
+        Models::named(&["resnet18", "mobilenetv3", "ppocr-det", "minilm", "smollm2"]).build(sh)?;
+        let script = with_example(sh, Environment::Light, "scaling")?;
+        Ok(script.args(&self.parts).arg(format!("--threads={}", self.threads)).run()?)
+    }
+}
+
+/// A script that is given the built example of the same name.
+fn with_example<'a>(sh: &'a Shell, environment: Environment, name: &str) -> Result<Cmd<'a>> {
+    let mut built = executables(cmd!(sh, "cargo build --release --package sardonyx --example {name}"))?;
+    Ok(environment.script(sh, name)?.arg(built.pop().context("no example was built")?))
 }
 
 #[derive(Args)]
