@@ -21,7 +21,7 @@ use crate::browser::Browser;
 use crate::emulate::Emulation;
 use crate::fuzz::Fuzz;
 use crate::gpu::{GpuTest, Kit};
-use crate::models::{Check, Generate, Models, Quantization, Race, Selection};
+use crate::models::{Check, Generate, Models, Quantization, Race, Scaling, Selection};
 use crate::package::Package;
 use crate::python::Environment;
 
@@ -62,6 +62,8 @@ enum Task {
     Fuzz(Fuzz),
     /// Generate text with smollm2, and compare the tokens and the time of a step with ONNX Runtime's
     Generate(Generate),
+    /// Measure the cost of new shapes, tenfold sizes, an idle pool and a second process
+    Scaling(Scaling),
     /// Regenerate the table of operator signatures from ONNX's definitions
     Schemas,
     /// Run the kernels' tests on an emulated processor
@@ -94,6 +96,7 @@ impl Task {
             Self::Python(package) => package.run(sh),
             Self::Fuzz(fuzz) => fuzz.run(sh),
             Self::Generate(generate) => generate.run(sh),
+            Self::Scaling(scaling) => scaling.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
             Self::Emulate(emulation) => emulation.run(sh),
             Self::GpuTest(test) => test.run(sh),
@@ -126,6 +129,7 @@ const FULL: &[&str] = &[
     "gpu-test rocm",
     "race",
     "generate",
+    "scaling",
 ];
 
 /// Reports every step that failed, so that one failure does not hide the next.

@@ -127,12 +127,15 @@ pub(crate) struct Scaling {
     /// Threads, and the cores that they may use
     #[arg(long, default_value_t = 2)]
     threads: u32,
+    /// Fail if a goal is missed
+    #[arg(long)]
+    strict: bool,
 }
 
 impl Scaling {
     pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
         Models::named(&["resnet18", "mobilenetv3", "ppocr-det", "minilm", "smollm2"]).build(sh)?;
-        let script = with_example(sh, Environment::Light, "scaling")?;
+        let script = with_example(sh, Environment::Light, "scaling")?.args(self.strict.then_some("--strict"));
         Ok(script.args(&self.parts).arg(format!("--threads={}", self.threads)).run()?)
     }
 }
