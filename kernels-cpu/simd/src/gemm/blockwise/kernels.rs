@@ -9,6 +9,7 @@ use super::Blockwise;
 use crate::Isa;
 use crate::gemm::Matrix;
 use crate::gemm::panels::Panels;
+use crate::gemm::prefetch::starts_line;
 use crate::gemm::sink::Sink;
 use crate::simd::{Simd, kernel};
 
@@ -195,6 +196,7 @@ impl Blockwise<'_> {
             *columns = self.columns((first + v * S::LANES).min(self.words.columns - S::LANES));
         }
         let (mut totals, mut at) = ([s.zero(); VECTORS], 0);
+        let ahead = (VECTORS * S::LANES).next_multiple_of(self.words.width);
         for (block, (values, &block_sum)) in values.chunks_exact(self.block_len).zip(block_sums).enumerate() {
             let mut sums = [s.zero(); VECTORS];
             for values in values.chunks_exact(32 / BITS) {
@@ -202,6 +204,10 @@ impl Blockwise<'_> {
                 for v in 0..VECTORS {
                     // SAFETY: the matrix has a row of words for these values.
                     words[v] = s.bits(unsafe { s.load(columns[v].words.add(at)) });
+                    // Each weight is used once, so the row waits for memory unless it asks for the next strip.
+                    if starts_line::<S>(v) {
+                        s.prefetch_far(columns[v].words.wrapping_add(at + ahead * self.words.rows).cast());
+                    }
                 }
                 for half in 0..2 {
                     for k in 0..16 / BITS {
@@ -217,6 +223,9 @@ impl Blockwise<'_> {
                 at += self.words.width;
             }
             for v in 0..VECTORS {
+                if starts_line::<S>(v) {
+                    self.prefetch(s, columns[v], ahead, 0..0, block);
+                }
                 // SAFETY: the row has as many blocks as the matrix.
                 let [scale, zero_point] = unsafe { self.block::<S, BITS>(s, columns[v], block) };
                 totals[v] =
