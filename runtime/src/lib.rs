@@ -51,3 +51,6 @@ pub use program::{ImageLayout, Instruction, InstructionKind, Module, Operation, 
 pub use session::{Instrumentation, Latency, Memory, NodeTime, Pending, Queue, Session, State};
 pub use shape::{Dimension, Shape};
 pub use target::{Device, Target};
+
+/// The release and a digest of its sources. Only the same build maps the cache of an `.sdx` file.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), " (", env!("SARDONYX_BUILD"), ")");

@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::archive::{Archive, Section, damaged};
+use super::library;
 use crate::Result;
 
 const VERSION: u32 = 1;
 /// A transfer that changes line ends or clears high bits changes this too.
-const MAGIC: &[u8; 8] = b"\x89SDX\r\n\x1a\n";
+pub(super) const MAGIC: &[u8; 8] = b"\x89SDX\r\n\x1a\n";
 /// The magic, the version and the number of sections.
 const HEADER_BYTES: usize = 16;
 /// An offset, a length and a checksum.
@@ -46,7 +47,7 @@ fn check_version(version: u32) -> Result<()> {
 }
 
 /// A little-endian number. One that is too large to be a size is the largest.
-fn number(bytes: &[u8]) -> usize {
+pub(super) fn number(bytes: &[u8]) -> usize {
     bytes.iter().rev().fold(0, |sum: usize, &byte| sum.saturating_mul(256).saturating_add(byte.into()))
 }
 
@@ -56,6 +57,8 @@ impl Archive {
         let json = bytes.trim_ascii_start().strip_prefix(b"{");
         let sections = if bytes.starts_with(MAGIC) {
             read_binary(bytes)?
+        } else if library::is_library(bytes) {
+            read_binary(&library::program(bytes)?)?
         } else if json.is_some_and(|rest| rest.trim_ascii_start().starts_with(br#""sardonyx""#)) {
             read_json(bytes)?
         } else {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod encoding;
+mod library;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

@@ -104,7 +104,7 @@ impl ParseOptions {
     }
 
     /// Reads an ONNX file, the portable part of an `.sdx` file or, with the feature `tf`, a TensorFlow frozen graph.
-    /// The kind is recognised by the content.
+    /// The kind is recognised by the content. A library from `sardonyx compile` counts as the `.sdx` file within it.
     ///
     /// The weights are mapped, not copied, so the file must not be rewritten in place while they are in use.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Program> {

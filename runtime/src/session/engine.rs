@@ -7,7 +7,7 @@ use sardonyx_kernels_cpu::{CpuBackend, Store, ThreadPool};
 use crate::accelerator::Accelerator;
 use crate::options::log;
 use crate::plan::{Backends, Plan};
-use crate::{Device, Options, Precision, Result, Target, optimizer};
+use crate::{BUILD, Device, Options, Precision, Result, Target, optimizer};
 
 /// A message names only so many nodes.
 const MOST_NODES_NAMED: usize = 8;
@@ -50,12 +50,11 @@ impl Engine {
 
     /// All that decides the optimized graph, and what is packed in which order.
     pub(super) fn fingerprint(&self) -> String {
-        let (version, build) = (env!("CARGO_PKG_VERSION"), env!("SARDONYX_BUILD"));
         let (target, cpu, level) = (self.device.target, self.cpu.fingerprint(), self.options.level);
         let order = if self.options.parallel { "parallel" } else { "sequential" };
         let gpu = if self.gpu.is_some() { format!("; {}", self.device.description) } else { String::new() };
         let precision = self.options.precision;
-        format!("sardonyx {version} ({build}) on {target} ({cpu}{gpu}), level {level}, {precision}, {order}")
+        format!("sardonyx {BUILD} on {target} ({cpu}{gpu}), level {level}, {precision}, {order}")
     }
 
     pub(super) fn optimize(&self, graph: &mut Graph) -> Result<()> {

@@ -125,3 +125,22 @@ fn a_file_of_version_1_opens() {
     assert_eq!(Program::open(VERSION_1).unwrap(), program());
     check(&Session::open(VERSION_1).unwrap());
 }
+
+#[test]
+fn a_shared_library_is_read_as_the_file_in_one_of_its_segments() {
+    // An ELF header, and a table of two segments of which the second starts at 256.
+    let mut library = b"\x7fELF\x02\x01".to_vec();
+    library.resize(256, 0);
+    (library[32], library[56], library[64 + 56 + 9]) = (64, 2, 1);
+    let load = |bytes: &[u8]| ParseOptions::new().load_bytes(bytes.to_vec(), &Options::new());
+    for len in [6, 40, 130, 256] {
+        assert!(load(&library[..len]).unwrap_err().to_string().contains("holds no program"));
+    }
+    library.extend(program().to_bytes(&compiled()).unwrap());
+    assert!(load(&library[..library.len() - 1]).unwrap_err().to_string().contains("cut short"));
+    library.extend(b"the names of the sections");
+    let session = load(&library).unwrap();
+    assert!(session.is_from_cache());
+    check(&session);
+    assert_eq!(ParseOptions::new().parse(library).unwrap().tag(), Some("first"));
+}
