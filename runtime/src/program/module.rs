@@ -64,6 +64,13 @@ impl Module {
         &mut self.model
     }
 
+    /// Takes another graph with the same parameters, such as a quantized copy. Every handle from before becomes stale.
+    pub fn set_model(&mut self, model: Model) {
+        let Self { model, id, .. } = Self::from(model);
+        (self.model, self.id) = (model, id);
+        self.sort();
+    }
+
     /// The parameters' names and shapes.
     pub fn parameters(&self) -> Vec<Port> {
         Port::inputs_of(self.graph(), &self.limits)

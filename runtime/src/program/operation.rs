@@ -44,9 +44,14 @@ impl Operation {
 
     /// The operator with the attributes of a JSON object, as in `{"axis": 1, "to": "f16", "perm": [1, 0]}`.
     pub fn from_json(name: &str, attributes: &str) -> Result<Self> {
+        Self::new(name).with_json(attributes)
+    }
+
+    /// Sets the attributes of a JSON object, as [`from_json`](Self::from_json) does.
+    pub fn with_json(mut self, attributes: &str) -> Result<Self> {
+        let name = &self.name;
         let object: serde_json::Map<_, _> = serde_json::from_str(attributes)
             .map_err(|cause| error!(Options, "the attributes of {name} are not a JSON object: {cause}"))?;
-        let mut operation = Self::new(name);
         for (key, value) in object {
             let Some(attribute) = from_json(&value) else {
                 bail!(
@@ -54,9 +59,9 @@ impl Operation {
                     "attribute `{key}` is {value}, not a number, a string or a list of one of them"
                 );
             };
-            operation.attributes.insert(key, attribute);
+            self.attributes.insert(key, attribute);
         }
-        Ok(operation)
+        Ok(self)
     }
 
     /// Sets an attribute to an `i64`, `bool`, `f32`, `String`, `DType` or `Tensor`, or a `Vec` of `i64`, `f32` or `String`.
