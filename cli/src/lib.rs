@@ -7,6 +7,7 @@ mod files;
 mod flags;
 mod graphs;
 mod inputs;
+mod library;
 mod names;
 mod pages;
 mod table;

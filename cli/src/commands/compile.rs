@@ -3,23 +3,25 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sardonyx::{Program, SaveOptions};
 
 use crate::engine::Compiler;
+use crate::library::{Runtime, is_library};
 use crate::table::scaled;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   sardonyx compile model.onnx -o model.sdx
+  sardonyx compile model.onnx -o model.so
   sardonyx compile encoder.onnx decoder.onnx -o both.sdx --tag v2")]
 pub(crate) struct Compile {
     /// ONNX, TensorFlow or .sdx files. Each of several becomes an entry point, named after its file or as in NAME=FILE
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<PathBuf>,
-    /// The file to write
-    #[arg(short, long, value_name = "OUT.sdx")]
+    /// The file to write: an .sdx file or, ending in .so, a shared library that also holds the engine
+    #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// A label that can be checked when the file is loaded
     #[arg(long)]
@@ -30,6 +32,9 @@ pub(crate) struct Compile {
     /// Write the file as JSON
     #[arg(long)]
     json: bool,
+    /// The libsardonyx.so to make a library from [default: SARDONYX_RUNTIME, or beside this command, or in ../lib]
+    #[arg(long, value_name = "FILE")]
+    runtime: Option<PathBuf>,
     #[command(flatten)]
     compiler: Compiler,
     #[command(flatten)]
@@ -38,6 +43,7 @@ pub(crate) struct Compile {
 
 impl Compile {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
+        let runtime = self.runtime()?;
         let mut program = self.open(&self.models[0])?;
         for model in &self.models[1..] {
             let other = self.open(model)?;
@@ -49,9 +55,29 @@ impl Compile {
         self.tag.iter().for_each(|tag| program.set_tag(tag));
         let options = SaveOptions::new().json(self.json);
         let options = if self.portable { options } else { options.compiled_for(&self.compiler.options()) };
-        program.save(&self.output, &options)?;
+        match runtime {
+            Some(mut runtime) => {
+                program.tag().map(|tag| runtime.set_tag(tag)).transpose()?;
+                runtime.write(&self.output, &program.to_bytes(&options)?)?;
+            }
+            None => program.save(&self.output, &options)?,
+        }
         let (size, names) = (scaled(self.output.metadata()?.len(), "B"), program.entry_points().join(", "));
         Ok(writeln!(out, "wrote {} ({size}) with entry points {names}", self.output.display())?)
+    }
+
+    /// The engine that goes into the output, if that is a library.
+    fn runtime(&self) -> Result<Option<Runtime>> {
+        if !is_library(&self.output)? {
+            ensure!(self.runtime.is_none(), "--runtime is for an output that ends in .so");
+            return Ok(None);
+        }
+        ensure!(!self.json, "a library's program is mapped, so it cannot be JSON; leave out --json");
+        let runtime = Runtime::find(self.runtime.clone())?;
+        if !self.portable {
+            runtime.check_build()?;
+        }
+        Ok(Some(runtime))
     }
 
     fn open(&self, model: &Path) -> Result<Program> {

@@ -37,7 +37,7 @@ pub(crate) enum Command {
     Inspect(inspect::Inspect),
     /// Write a smaller, simpler standard ONNX file
     Optimize(optimize::Optimize),
-    /// Write an .sdx file, which starts without compiling
+    /// Write an .sdx file or a shared library, which starts without compiling
     Compile(compile::Compile),
     /// Write a model with smaller weights and cheaper arithmetic
     Quantize(quantize::Quantize),

@@ -29,3 +29,21 @@ fn several_models_become_entry_points() {
     sandbox.refuses(&["run", "both.sdx", "--entry", "other"], 1, r#"["read", "negate"]"#);
     sandbox.refuses(&["compile", DIGITS, DIGITS, "-o", "twice.sdx"], 1, "NAME=FILE");
 }
+
+/// `cargo xtask capi` makes libraries and runs them.
+#[test]
+fn a_library_needs_the_runtime_library() {
+    let sandbox = Sandbox::new();
+    let refuses =
+        |flags: &[&str], message| sandbox.refuses(&[&["compile", DIGITS], flags].concat(), 1, message);
+    refuses(&["-o", "model.so", "--runtime", "absent.so"], "cannot use absent.so as the runtime library");
+    refuses(&["-o", "model.so.1.2", "--runtime", DIGITS], "not a library for 64-bit");
+    refuses(&["-o", "model.so", "--json"], "cannot be JSON");
+    refuses(&["-o", "model.sdx", "--runtime", "absent.so"], "ends in .so");
+    refuses(&["-o", "model.dll"], "only Linux's");
+    if cfg!(target_os = "linux") {
+        let command = env!("CARGO_BIN_EXE_sardonyx");
+        refuses(&["-o", "model.so", "--runtime", command], "not a libsardonyx.so");
+        sandbox.refuses(&["run", command], 1, "holds no program");
+    }
+}
