@@ -122,6 +122,8 @@ def compile(
     >>> sardonyx.Session(folder / "digits.sdx", tag="v1").is_from_cache
     True
     """
+    if str(output).endswith(".so"):
+        raise OptionsError("this writes an .sdx file; the command `sardonyx compile` makes a shared library")
     program = _joined(model) if isinstance(model, Mapping) else as_program(model).copy()
     if tag is not None:
         program.tag = tag

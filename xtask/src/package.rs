@@ -69,6 +69,7 @@ fn quick(sh: &Shell) -> Result<()> {
     sh.copy_file(target(sh)?.join(format!("debug/{DLL_PREFIX}sardonyx_python{DLL_SUFFIX}")), module)?;
 
     let _path = sh.push_env("PYTHONPATH", sh.current_dir().join("python"));
+    let _runtime = sh.push_env("SARDONYX_RUNTIME", target(sh)?.join("debug/libsardonyx.so"));
     let run = |python: PathBuf, arguments: &[&str]| Ok(cmd!(sh, "{python} -m {arguments...}").run()?);
     all_of([
         ("pytest", run(Environment::Tests.chosen(sh)?, &["pytest", "python"])),
@@ -100,7 +101,7 @@ fn wheel(sh: &Shell) -> Result<PathBuf> {
 }
 
 /// A folder from which the wheel's package can be imported.
-fn unpacked(sh: &Shell) -> Result<PathBuf> {
+pub(crate) fn unpacked(sh: &Shell) -> Result<PathBuf> {
     let (python, wheel, folder) =
         (Environment::Light.chosen(sh)?, wheel(sh)?, target(sh)?.join("unpacked-wheel"));
     sh.remove_path(&folder)?;
