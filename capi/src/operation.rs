@@ -26,6 +26,7 @@ pub(crate) fn as_values(attributes: &Attributes) -> Values {
         Attribute::Ints(values) => Tensor::vector(values),
         Attribute::Floats(values) => Tensor::vector(values),
         Attribute::Strings(values) => Tensor::vector(values),
+        other => Tensor::scalar(format!("{other:?}")),
     };
     attributes.iter().map(|(name, attribute)| (name, tensor(attribute))).collect()
 }

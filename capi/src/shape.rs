@@ -90,7 +90,7 @@ api!(
     /// A shape in row-major order without gaps. A length may be SARDONYX_DYNAMIC.
     #[gives(shape)]
     fn sardonyx_shape_create(dtype: DType, #[count(rank)] lengths: Vec<usize>) -> Result<Shape> {
-        let dimension = |length| if length == DYNAMIC { Dimension::any() } else { length.into() };
+        let dimension = |length: usize| if length == DYNAMIC { Dimension::any() } else { length.into() };
         Shape::new(sardonyx::Shape::new(dtype, lengths.into_iter().map(dimension)))
     }
 

@@ -85,10 +85,10 @@ fn gather(shape: &sardonyx::Shape, bytes: &[u8]) -> Result<sardonyx::Tensor> {
     }
     let (mut dense, strides, size) = (shape.zeros()?, shape.strides()?, dtype.size());
     for (position, element) in dense.as_bytes_mut()?.chunks_exact_mut(size).enumerate() {
-        let step = |(rest, offset), (length, stride): (&usize, &usize)| {
+        let step = |(rest, offset): (usize, usize), (length, stride): (&usize, &usize)| {
             (rest / length, offset + rest % length * stride)
         };
-        let (_, offset): (usize, usize) = lengths.iter().zip(&strides).rfold((position, 0), step);
+        let (_, offset) = lengths.iter().zip(&strides).rfold((position, 0), step);
         element.copy_from_slice(&bytes[offset * size..][..size]);
     }
     // The view puts Booleans and narrow types in their normal form.

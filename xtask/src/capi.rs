@@ -42,7 +42,9 @@ impl Capi {
                 let test = cmd!(sh, "cargo test --package sardonyx-capi the_header_is_current");
                 Ok(test.env("SARDONYX_WRITE_HEADER", "1").run()?)
             }
-            Some(Action::Install { prefix }) => install(sh, &build(sh, false)?, &std::path::absolute(prefix)?),
+            Some(Action::Install { prefix }) => {
+                install(sh, &build(sh, false)?, &std::path::absolute(prefix)?)
+            }
             None => check(sh, self.quick),
         }
     }
@@ -54,7 +56,11 @@ fn build(sh: &Shell, is_quick: bool) -> Result<PathBuf> {
         Some(command) => Some(sh.current_dir().join(command)),
         None => {
             // With the tests, Cargo picks the features that `cargo xtask test` did, and so compiles no crate again.
-            let flags = if is_quick { "--workspace --lib --tests" } else { "--release -p sardonyx-cli -p sardonyx-capi" };
+            let flags = if is_quick {
+                "--workspace --lib --tests"
+            } else {
+                "--release -p sardonyx-cli -p sardonyx-capi"
+            };
             let built = executables(cmd!(sh, "cargo build").args(flags.split(' ')))?;
             built.into_iter().find(|path| path.ends_with("sardonyx"))
         }
@@ -91,7 +97,8 @@ fn check(sh: &Shell, is_quick: bool) -> Result<()> {
     let user = Shell::new()?;
     user.change_dir(folder.path());
     user.set_var("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"));
-    let user = User { sh: user, digits: root.join("examples/digits/model.onnx"), capi: root.join("capi"), prefix };
+    let user =
+        User { sh: user, digits: root.join("examples/digits/model.onnx"), capi: root.join("capi"), prefix };
     let mut steps = vec![
         ("exports", user.exports()),
         ("examples", user.examples()),
@@ -124,7 +131,10 @@ fn prints(command: Cmd, expected: &str) -> Result<()> {
 fn refuses(command: Cmd, expected: &str) -> Result<()> {
     let output = command.ignore_status().output()?;
     let message = String::from_utf8_lossy(&output.stderr);
-    ensure!(!output.status.success() && message.contains(expected), "expected {expected:?}, but got {message:?}");
+    ensure!(
+        !output.status.success() && message.contains(expected),
+        "expected {expected:?}, but got {message:?}"
+    );
     Ok(())
 }
 
@@ -152,11 +162,16 @@ impl User {
 
     /// The library exports what the header declares, and the symbol that a tag completes.
     fn exports(&self) -> Result<()> {
-        let (library, header) = (self.prefix.join("lib/libsardonyx.so"), self.prefix.join("include/sardonyx.h"));
+        let (library, header) =
+            (self.prefix.join("lib/libsardonyx.so"), self.prefix.join("include/sardonyx.h"));
         let symbols = cmd!(self.sh, "nm --dynamic --defined-only --format=just-symbols {library}").read()?;
         let header = self.sh.read_file(header)?;
-        let undeclared: Vec<_> = symbols.lines().filter(|symbol| !header.contains(&format!("{symbol}("))).collect();
-        ensure!(matches!(undeclared[..], [only] if only.starts_with("sardonyx_embedded_")), "it exports {undeclared:?}");
+        let undeclared: Vec<_> =
+            symbols.lines().filter(|symbol| !header.contains(&format!("{symbol}("))).collect();
+        ensure!(
+            matches!(undeclared[..], [only] if only.starts_with("sardonyx_embedded_")),
+            "it exports {undeclared:?}"
+        );
         Ok(())
     }
 
@@ -192,14 +207,21 @@ impl User {
         // No compiler or linker can be found.
         let compile = |output: &str| self.sardonyx("compile").env("PATH", "").args(["-o", output]);
         compile("made.so").arg(digits).args(["--tag", "digits-v1"]).run()?;
-        compile("second.so").args(["leaky.sdx", &format!("digits={}", digits.display()), "--tag", "pair"]).run()?;
+        compile("second.so")
+            .args(["leaky.sdx", &format!("digits={}", digits.display()), "--tag", "pair"])
+            .run()?;
         cmd!(sh, "strip made.so -o first.so").run()?;
         sh.remove_path("made.so")?;
 
         let seven = digits.with_file_name("seven.npz");
         let run = |model: &Path| self.sardonyx("run").arg(model).arg("--inputs").arg(&seven);
         prints(run("first.so".as_ref()), &run(digits).read()?)?;
-        self.example("compiled_model", "-ldl", &["./second.so", "./first.so"].map(Path::new), "y[0] = 1.00\nprobabilities[0] = 0.00")?;
+        self.example(
+            "compiled_model",
+            "-ldl",
+            &["./second.so", "./first.so"].map(Path::new),
+            "y[0] = 1.00\nprobabilities[0] = 0.00",
+        )?;
         self.compile(GNU99, "tests/linked.c", "./first.so ./second.so")?;
         sh.cmd("./program").run()?;
 
@@ -207,12 +229,16 @@ impl User {
         refuses(compile("third.so").arg(digits).args(["--tag", &"long".repeat(17)]), "may have 64")?;
         refuses(compile("prefix/lib/libsardonyx.so").arg(digits), "the runtime library itself")?;
         sh.hard_link("prefix/bin/sardonyx", "sardonyx")?;
-        refuses(cmd!(sh, "./sardonyx compile {digits} -o third.so").env_remove("SARDONYX_RUNTIME"), "name it with --runtime")
+        refuses(
+            cmd!(sh, "./sardonyx compile {digits} -o third.so").env_remove("SARDONYX_RUNTIME"),
+            "name it with --runtime",
+        )
     }
 
     fn go(&self) -> Result<()> {
         let (source, digits) = (self.capi.join("examples/go/main.go"), &self.digits);
-        let run = cmd!(self.sh, "go run {source} {digits}").env("CGO_ENABLED", "1").env("GOTOOLCHAIN", "local");
+        let run =
+            cmd!(self.sh, "go run {source} {digits}").env("CGO_ENABLED", "1").env("GOTOOLCHAIN", "local");
         prints(run.env("LD_LIBRARY_PATH", self.prefix.join("lib")), "7")
     }
 

@@ -1,6 +1,7 @@
 //! Every developer workflow, as `cargo xtask TASK`. See `docs/development.md`.
 
 mod browser;
+mod capi;
 mod edges;
 mod emulate;
 mod fuzz;
@@ -18,6 +19,7 @@ use clap::Parser;
 use xshell::{Shell, cmd};
 
 use crate::browser::Browser;
+use crate::capi::Capi;
 use crate::emulate::Emulation;
 use crate::fuzz::Fuzz;
 use crate::gpu::{GpuTest, Kit};
@@ -64,6 +66,8 @@ enum Task {
     Generate(Generate),
     /// Measure the cost of new shapes, tenfold sizes, an idle pool and a second process
     Scaling(Scaling),
+    /// Check the C API and compiled libraries, from C, C++ and Go
+    Capi(Capi),
     /// Regenerate the table of operator signatures from ONNX's definitions
     Schemas,
     /// Run the kernels' tests on an emulated processor
@@ -97,6 +101,7 @@ impl Task {
             Self::Fuzz(fuzz) => fuzz.run(sh),
             Self::Generate(generate) => generate.run(sh),
             Self::Scaling(scaling) => scaling.run(sh),
+            Self::Capi(capi) => capi.run(sh),
             Self::Schemas => Ok(Environment::Light.script(sh, "schemas")?.run()?),
             Self::Emulate(emulation) => emulation.run(sh),
             Self::GpuTest(test) => test.run(sh),
@@ -128,6 +133,7 @@ const FULL: &[&str] = &[
     "gpu-test cuda",
     "gpu-test rocm",
     "race",
+    "capi",
     "generate",
     "scaling",
 ];

@@ -1,6 +1,6 @@
 //! What C passes, as Rust's types.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
 
 use sardonyx::Result;
@@ -38,8 +38,8 @@ plain_arguments!(bool, usize, u64, *mut c_void, crate::module::Instruction);
 
 /// Implements [`Argument`] for a pointer, which may be null only as an empty array.
 macro_rules! pointer_arguments {
-    ($(impl$(<$generic:ident: $bound:path>)? $ty:ty = |$raw:ident: $raw_ty:ty, $count:pat_param| $convert:expr;)*) => {$(
-        impl$(<$generic: $bound>)? Argument for $ty {
+    ($([$($generics:tt)*] $ty:ty = |$raw:ident: $raw_ty:ty, $count:pat_param| $convert:expr;)*) => {$(
+        impl<$($generics)*> Argument for $ty {
             type Raw = $raw_ty;
 
             fn is_missing(raw: Self::Raw, count: usize) -> bool {
@@ -55,14 +55,14 @@ macro_rules! pointer_arguments {
 }
 
 pointer_arguments! {
-    impl<T: Handle> &T = |raw: *const T, _| Ok(&*raw);
-    impl<T: Handle> &mut T = |raw: *mut T, _| Ok(&mut *raw);
-    impl<T: Handle> Box<T> = |raw: *mut T, _| Ok(Box::from_raw(raw));
-    impl std::ffi::CString = |raw: *mut c_char, _| Ok(Self::from_raw(raw));
-    impl &str = |raw: *const c_char, _| utf8(CStr::from_ptr(raw));
-    impl &Path = |raw: *const c_char, _| path(CStr::from_ptr(raw));
-    impl &[u8] = |raw: *const c_void, count| slice(raw.cast(), count);
-    impl<A: Argument> Vec<A> = |raw: *const A::Raw, count| items(slice(raw, count)?);
+    [T: Handle] &T = |raw: *const T, _| Ok(&*raw);
+    [T: Handle] &mut T = |raw: *mut T, _| Ok(&mut *raw);
+    [T: Handle] Box<T> = |raw: *mut T, _| Ok(Box::from_raw(raw));
+    [] CString = |raw: *mut c_char, _| Ok(CString::from_raw(raw));
+    [] &str = |raw: *const c_char, _| utf8(CStr::from_ptr(raw));
+    [] &Path = |raw: *const c_char, _| path(CStr::from_ptr(raw));
+    [] &[u8] = |raw: *const c_void, count| slice(raw.cast(), count);
+    [A: Argument] Vec<A> = |raw: *const A::Raw, count| items(slice(raw, count)?);
 }
 
 /// Null is `None`.

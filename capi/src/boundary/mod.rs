@@ -81,7 +81,8 @@ macro_rules! api {
 /// Turns an error or a panic into a status and the thread's last error.
 pub(crate) fn guard(function: &str, body: &dyn Fn() -> Result<()>) -> Status {
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(error!(Internal, "the engine panicked: {}", message.unwrap_or("there is no message")))
     });
     outcome.map_or_else(|error| Status::report(function, &error), |()| Status::OK)

@@ -67,8 +67,7 @@ impl Elf {
 
     pub(super) fn remove_soname(&mut self) -> Result<()> {
         let entries = items::<Dyn64<LE>>(self.section(".dynamic")?.1)?;
-        if let Some(position) = entries.iter().position(|entry| entry.d_tag.get(LE) == elf::DT_SONAME.into())
-        {
+        if let Some(position) = entries.iter().position(|entry| entry.d_tag.get(LE) == elf::DT_SONAME) {
             // The entry that ends the table is then there twice.
             entries.copy_within(position + 1.., position);
         }
