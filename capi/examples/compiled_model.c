@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* A handle belongs to the library that made it, so each call goes to that library. */
-#define API(name) ((__typeof__(sardonyx_##name) *)dlsym(library, "sardonyx_" #name))
+#define API(name) (__extension__(__typeof__(sardonyx_##name) *)dlsym(library, "sardonyx_" #name))
 #define CHECK(call)                                     \
     do {                                                \
         if ((call) != SARDONYX_OK) {                    \

@@ -6,7 +6,7 @@ use sardonyx::optimizer::quantize::{self, Mode, Quantizer, Sample};
 use sardonyx::optimizer::{self, cpu_evaluator};
 use sardonyx::{Model, Result, ir};
 
-use crate::boundary::json;
+use crate::boundary::to_json;
 use crate::module::Module;
 use crate::options::{Options, read};
 use crate::values::Values;
@@ -39,7 +39,7 @@ api!(
             let mut options = options.clone();
             let opset = *options.opset.get_or_insert_with(|| model.opset());
             model.opsets.insert(String::new(), opset);
-            json(&optimizer::optimize(&mut model.graph, &options, Some(&cpu_evaluator()?))?)
+            to_json(&optimizer::optimize(&mut model.graph, &options, Some(&cpu_evaluator()?))?)
         })
     }
 
@@ -67,7 +67,7 @@ api!(
         })?;
         let samples: Vec<Sample> = samples.into_iter().map(Values::to_engine).collect::<Result<_>>()?;
         transform(module, &|model| {
-            json(
+            to_json(
                 &Quantizer::new(&cpu_evaluator()?)
                     .runner(&runner)
                     .samples(&samples)

@@ -21,7 +21,7 @@ static sardonyx_status enqueue(void *user_data, const sardonyx_values *attribute
     sardonyx_options *options = EMPTY(options);
     OK(options_set_stream(options, stream));
     OK(options_set_output_buffer(options, "y", outputs[0]));
-    NEW(values, session_run, user_data, one("x", inputs[0]), options);
+    (void)NEW(values, session_run, user_data, one("x", inputs[0]), options);
     return SARDONYX_OK;
 }
 

@@ -12,20 +12,20 @@
     ASSERT(sardonyx_##call == SARDONYX_##status && strstr(sardonyx_last_error(), message))
 
 /* The result of a function, as a value or as a handle of some kind. */
-#define GET(type, function, ...) \
-    __extension__({              \
-        type got;                \
-        OK(function(__VA_ARGS__, &got)); \
-        got;                     \
+#define GET(type, function, ...)                                       \
+    __extension__({                                                    \
+        type got;                                                      \
+        ASSERT(sardonyx_##function(__VA_ARGS__, &got) == SARDONYX_OK); \
+        got;                                                           \
     })
 #define KEEP(kind, handle) keep(handle, (destroyer)(void (*)(void))sardonyx_##kind##_destroy)
 #define NEW(kind, function, ...) ((sardonyx_##kind *)KEEP(kind, GET(sardonyx_##kind *, function, __VA_ARGS__)))
 #define TEXT(function, ...) ((char *)KEEP(string, GET(char *, function, __VA_ARGS__)))
-#define EMPTY(kind)                    \
-    __extension__({                    \
-        sardonyx_##kind *made;         \
-        OK(kind##_create(&made));      \
-        (sardonyx_##kind *)KEEP(kind, made); \
+#define EMPTY(kind)                                             \
+    __extension__({                                             \
+        sardonyx_##kind *made;                                  \
+        ASSERT(sardonyx_##kind##_create(&made) == SARDONYX_OK); \
+        (sardonyx_##kind *)KEEP(kind, made);                    \
     })
 
 /* An array and its length, as two arguments. */

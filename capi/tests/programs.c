@@ -53,7 +53,7 @@ static void modules_and_files(void) {
     sardonyx_module *keep_it = NEW(module, program_add_module, program, "keep", false, NULL);
     sardonyx_shape *vector = SHAPE(F32, SARDONYX_DYNAMIC), *flag = NEW(shape, shape_create, SARDONYX_BOOL, NULL, 0);
     OK(module_add_return(keep_it, "y", GET(sardonyx_instruction, module_add_parameter, keep_it, "x", vector)));
-    NEW(module, program_add_module, program, "negate", true, negate);
+    (void)NEW(module, program_add_module, program, "negate", true, negate);
     OK(program_rename_module(program, "run_main_graph", "choose"));
     sardonyx_instruction x = GET(sardonyx_instruction, module_add_parameter, graph, "x", vector);
     sardonyx_instruction go = GET(sardonyx_instruction, module_add_parameter, graph, "go", flag);
@@ -130,9 +130,9 @@ static void transforming(const char *digits) {
     sardonyx_module *graph = NEW(module, program_module, program, NULL);
     sardonyx_instruction y;
     char *failed;
-    GET(size_t, module_returns, graph, &y, 1);
+    (void)GET(size_t, module_returns, graph, &y, 1);
     FAILS(module_quantize(graph, "static", NULL, 0, NULL, &failed), BAD_PARAMETER, "needs calibration samples");
-    ADD(graph, OPERATION("Abs"), y);
+    (void)ADD(graph, OPERATION("Abs"), y);
     ASSERT(TEXT(module_optimize, graph, OPTIONS("level", "basic"))[0] == '{');
     ASSERT(!strstr(TEXT(program_to_string, program), "Abs"));
     FAILS(module_erase(graph, y), BAD_PARAMETER, "another module");

@@ -27,7 +27,7 @@ static void runs(void) {
     ASSERT(strstr(TEXT(session_statistics, session), "\"buffers\":0"));
 
     sardonyx_state *state = NEW(state, state_create, session, LIST(const char *, "y"), LIST(const char *, "x"));
-    NEW(values, state_run, state, inputs, NULL);
+    (void)NEW(values, state_run, state, inputs, NULL);
     ASSERT(holds(NEW(values, state_run, state, EMPTY(values), OPTIONS("output", "y")), "y", FLOATS(5, 2)));
 
     sardonyx_options *cancelled = EMPTY(options), *streamed = EMPTY(options);
@@ -109,8 +109,8 @@ static void custom_operators(void) {
     sardonyx_program *program = unary(NEW(operation, operation_create_custom, positive, NULL));
     sardonyx_module *graph = NEW(module, program_module, program, NULL);
     sardonyx_instruction y, results[2];
-    GET(size_t, module_returns, graph, &y, 1);
-    GET(size_t, instruction_results, graph, y, results, 2);
+    (void)GET(size_t, module_returns, graph, &y, 1);
+    (void)GET(size_t, instruction_results, graph, y, results, 2);
     OK(module_add_return(graph, "positive", results[1]));
     sardonyx_operation *with_attribute = NEW(operation, operation_create_custom, positive, "{\"a\": 1}");
     FAILS(module_add_instruction(graph, with_attribute, results, 1, &y), BAD_MODEL, "no attributes, please");

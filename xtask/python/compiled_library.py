@@ -30,7 +30,9 @@ def output_of(command: list[str | Path], folder: Path) -> str:
 
 def bench(prefix: Path) -> float:
     flags = [f"--inputs={CASE.inputs}", f"--threads={THREADS}", f"--seconds={SECONDS}", "--json"]
-    return float(json.loads(output_of([prefix / "bin/sardonyx", "bench", CASE.model, *flags], prefix))["median_ms"])
+    return float(
+        json.loads(output_of([prefix / "bin/sardonyx", "bench", CASE.model, *flags], prefix))["median_ms"]
+    )
 
 
 def from_c(folder: Path, image: Array) -> tuple[Array, float]:

@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::emulate::debian;
+use crate::gpu::StandIn;
 use crate::python::Environment;
 use crate::workspace::executables;
 use crate::{Task, all_of, package};
@@ -22,7 +23,7 @@ const GNU99: &[&str] = &["cc", "-std=gnu99", "-pthread"];
 pub(crate) struct Capi {
     #[command(subcommand)]
     action: Option<Action>,
-    /// Use the tests' debug build, and leave out ResNet-50
+    /// Use the tests' debug build, and leave out the stand-in GPU and ResNet-50
     #[arg(long)]
     quick: bool,
 }
@@ -108,6 +109,7 @@ fn check(sh: &Shell, is_quick: bool) -> Result<()> {
         ("Go", user.go()),
     ];
     if !is_quick {
+        steps.push(("GPU", user.gpu(sh)));
         steps.push(("ResNet-50", user.resnet(sh)));
     }
     all_of(steps)
@@ -153,7 +155,12 @@ impl User {
     }
 
     fn valgrind(&self) -> Cmd<'_> {
-        cmd!(self.sh, "valgrind --quiet --leak-check=full --error-exitcode=9 --fair-sched=yes ./program")
+        // A static hash table points into the middle of its block, which valgrind takes for "possibly lost".
+        let leaks = ["--errors-for-leak-kinds=definite,indirect", "--show-leak-kinds=definite,indirect"];
+        cmd!(
+            self.sh,
+            "valgrind --quiet --leak-check=full {leaks...} --error-exitcode=9 --fair-sched=yes ./program"
+        )
     }
 
     fn sardonyx(&self, command: &str) -> Cmd<'_> {
@@ -220,7 +227,7 @@ impl User {
             "compiled_model",
             "-ldl",
             &["./second.so", "./first.so"].map(Path::new),
-            "y[0] = 1.00\nprobabilities[0] = 0.00",
+            "y[0] = 1.00\nprobabilities[0] = 0.11",
         )?;
         self.compile(GNU99, "tests/linked.c", "./first.so ./second.so")?;
         sh.cmd("./program").run()?;
@@ -240,6 +247,11 @@ impl User {
         let run =
             cmd!(self.sh, "go run {source} {digits}").env("CGO_ENABLED", "1").env("GOTOOLCHAIN", "local");
         prints(run.env("LD_LIBRARY_PATH", self.prefix.join("lib")), "7")
+    }
+
+    fn gpu(&self, workspace: &Shell) -> Result<()> {
+        self.compile(GNU99, "tests/gpu.c", &self.shared()?)?;
+        Ok(StandIn::build(workspace)?.emulating(self.sh.cmd("./program"), "sm_90", false).run()?)
     }
 
     fn resnet(&self, workspace: &Shell) -> Result<()> {

@@ -6,7 +6,7 @@ mod results;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(crate) use arguments::{Argument, Buffer, Memory};
-pub(crate) use results::{Output, c_string, json};
+pub(crate) use results::{Output, c_string, to_json};
 use sardonyx::Result;
 use sardonyx::ir::{ensure, error};
 

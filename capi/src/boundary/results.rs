@@ -50,6 +50,6 @@ pub(crate) fn c_string(text: &str) -> Result<CString> {
         .map_err(|_| error!(Unsupported, "{text:?} has a zero byte, which would end a C string"))
 }
 
-pub(crate) fn json(value: &impl serde::Serialize) -> Result<String> {
+pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|cause| error!(Internal, "{cause}"))
 }

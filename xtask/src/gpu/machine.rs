@@ -48,14 +48,14 @@ pub(super) fn uses_matrix_cores(source: &str) -> bool {
 }
 
 /// A build of `kernels-gpu/stand-in`.
-pub(super) struct StandIn {
+pub(crate) struct StandIn {
     /// It also holds all that the tests leave behind.
     pub(super) folder: PathBuf,
     cache: OsString,
 }
 
 impl StandIn {
-    pub(super) fn build(sh: &Shell) -> Result<Self> {
+    pub(crate) fn build(sh: &Shell) -> Result<Self> {
         let folder = sh.current_dir().join("target/gpu-test");
         let jobs = std::thread::available_parallelism().map_or(1, usize::from).to_string();
         let make = cmd!(sh, "make --silent --jobs {jobs} --directory kernels-gpu/stand-in OUT={folder}");
@@ -69,7 +69,7 @@ impl StandIn {
     }
 
     /// Makes a command find the stand-in's driver and compiler.
-    pub(super) fn emulating<'a>(&self, command: Cmd<'a>, architecture: &str, has_libraries: bool) -> Cmd<'a> {
+    pub(crate) fn emulating<'a>(&self, command: Cmd<'a>, architecture: &str, has_libraries: bool) -> Cmd<'a> {
         let folders = ["compiler"].into_iter().chain(has_libraries.then_some("libraries"));
         self.with(command, architecture, &Vec::from_iter(folders.map(|name| self.folder.join(name))))
     }

@@ -15,7 +15,8 @@ use xshell::{Cmd, Shell, cmd};
 
 use self::binaries::Binaries;
 pub(crate) use self::kit::Kit;
-use self::machine::{Family, Machine, StandIn};
+pub(crate) use self::machine::StandIn;
+use self::machine::{Family, Machine};
 use crate::all_of;
 use crate::models::Models;
 use crate::python::Environment;
