@@ -1,4 +1,4 @@
-"""Compiles ResNet-50 to a library, and runs a copy in an empty folder from C and Python, beside `sardonyx bench`."""
+"""Runs ResNet-50 as a library in an empty folder, from C and Python, beside `sardonyx bench`."""
 
 import argparse
 import json
