@@ -33,6 +33,27 @@ def test_running(ort):
     assert session.run_with_ort_values(["next"], values)[0].numpy() == 2
 
 
+def test_options_changed_later_do_not_reach_a_session(ort):
+    options = ort.SessionOptions()
+    session = ort.InferenceSession(WEIGHTED, options)
+    options.add_free_dimension_override_by_name("n", 5)
+    options.add_session_config_entry("key", "value")
+    with pytest.raises(RuntimeError, match="key"):
+        session.get_session_options().get_session_config_entry("key")
+    session.set_providers([CPU])
+    assert session.get_inputs()[0].shape == ["n"]
+
+
+def test_arguments_in_the_wrong_place(ort):
+    with pytest.raises(TypeError):
+        ort.InferenceSession(WEIGHTED, [CPU])
+    session = ort.InferenceSession(WEIGHTED)
+    with pytest.raises(TypeError):
+        session.run(None, {"x": floats(1)}, 3)
+    with pytest.raises((TypeError, AttributeError), match="list"):
+        session.run(None, [floats(1, 2), floats(1, 2)])
+
+
 def test_a_subclass(ort, model, image):
     class Digits(ort.InferenceSession):
         def __init__(self):

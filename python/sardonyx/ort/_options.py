@@ -1,8 +1,9 @@
 """The options of a session and of a run."""
 
+import copy
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from .._native import CancelToken
 from ._errors import failure
@@ -100,6 +101,13 @@ class SessionOptions:
     def register_custom_ops_library(self, path: str) -> NoReturn:
         """Fails: such a library is built on onnxruntime's C API."""
         raise failure(state.NotImplemented, f"{path} is for onnxruntime; see sardonyx.Operator")
+
+    def _snapshot(self) -> Self:
+        """A copy that later changes do not reach. It shares the initializers' memory."""
+        options = copy.copy(self)
+        options._entries, options._initializers = dict(self._entries), dict(self._initializers)
+        options._by_name, options._by_denotation = dict(self._by_name), dict(self._by_denotation)
+        return options
 
     def _for_engine(self) -> dict[str, Any]:
         parallel = self.execution_mode == ExecutionMode.ORT_PARALLEL

@@ -42,9 +42,11 @@ class InferenceSession:
     ) -> None:
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             raise TypeError(f"a model is a path or bytes, not {type(path_or_bytes).__name__}")
+        if not isinstance(sess_options, SessionOptions | None):
+            raise TypeError(f"sess_options must be SessionOptions, not {sess_options!r}")
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self.__source = path_or_bytes
-        self.__options = options = copy.copy(sess_options) if sess_options else SessionOptions()
+        self.__options = options = sess_options._snapshot() if sess_options else SessionOptions()
         self.__profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         self.__profile_start = self.__profile.start_ns if self.__profile else 0
         self.__queue = Queue()
@@ -88,6 +90,8 @@ class InferenceSession:
         run_options: RunOptions | None,
         tensors: bool = False,
     ) -> list[Any]:
+        if run_options is not None and not isinstance(run_options, RunOptions):
+            raise TypeError(f"run_options must be RunOptions, not {run_options!r}")
         profile, start = self.__profile, time.time_ns()
         options: dict[str, Any] = {"cancel": run_options and run_options._token, "tensors": tensors}
         options["profile"] = [] if profile else None
@@ -103,6 +107,8 @@ class InferenceSession:
         return results
 
     def __explained(self, error: errors.Error, inputs: Mapping[str, Any]) -> Exception:
+        if not isinstance(inputs, Mapping):
+            return TypeError(f"the input feed must be a dict, not {type(inputs).__name__}")
         if missing := [name for name in self.__required if name not in inputs]:
             return ValueError(f"Required inputs ({missing}) are missing from input feed ({list(inputs)}).")
         return counterpart(error)
