@@ -103,7 +103,13 @@ impl Narrowing<'_> {
         // Sines and cosines lose nothing.
         let are_ready = activations.next().is_some_and(is_narrow)
             && (found.op.kind() == OpKind::RotaryEmbedding || activations.all(is_narrow));
-        let is_chosen = !operands.is_empty() && (leads(found) || (follows(found) && are_ready));
+        // The epilogue of a product of two activations may add a mask, whose lowest values would become infinite.
+        let is_wide_term =
+            |index: &usize| *index > 1 && found.constant(*index).is_none() && !is_narrow(index);
+        let may_mask = found.op.kind() == OpKind::Product
+            && found.constant(1).is_none()
+            && operands.iter().any(is_wide_term);
+        let is_chosen = !operands.is_empty() && !may_mask && (leads(found) || (follows(found) && are_ready));
         if !is_chosen
             || !operands.iter().filter_map(|&index| found.constant(index)).all(|tensor| self.holds(tensor))
         {
