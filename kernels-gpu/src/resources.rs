@@ -144,10 +144,10 @@ impl Stream {
 
     /// The host's side of the copy, if it has one, must be [`Pinned`].
     pub(crate) fn copy(&self, to: Address, from: Address, bytes: usize, direction: Direction) -> Result<()> {
-        // SAFETY: see the module's comment.
         if bytes == 0 {
             Ok(())
         } else {
+            // SAFETY: see the module's comment.
             unsafe { self.0.driver.copy(self.0.raw, to, from, bytes, direction) }
         }
     }

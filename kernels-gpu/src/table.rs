@@ -24,6 +24,11 @@ pub(crate) trait Emit: Send + Sync + 'static {
     fn accepts(&self, _call: &Call<'_>) -> bool {
         true
     }
+
+    /// The value with which the tuner fills an input of wide integers.
+    fn sample(&self, _call: &Call<'_>, _input: usize) -> Result<i64> {
+        Ok(0)
+    }
 }
 
 type Prepare = Box<dyn Fn(&mut Setup<'_>) -> Result<Box<dyn Emit>> + Send + Sync>;

@@ -104,7 +104,7 @@ impl<'a> Task<'a> {
     }
 
     fn search<'w>(self, ways: &[&'w dyn Emit]) -> Result<&'w dyn Emit> {
-        let (inputs, _blocks) = self.synthetic_inputs()?;
+        let (inputs, _blocks) = self.synthetic_inputs(ways[0])?;
         let (task, stream) = (Task { inputs: &inputs, ..self }, Stream::new(&self.gpu.0.pool.driver)?);
         let (expected, time) = task.try_out(ways[0], &stream)?;
         let mut best = (time, ways[0]);
@@ -146,12 +146,13 @@ impl<'a> Task<'a> {
     }
 
     /// The real weights, with stand-ins for the activations, which do not exist yet.
-    fn synthetic_inputs(self) -> Result<(Vec<Option<Given>>, Vec<Block>)> {
+    fn synthetic_inputs(self, portable: &dyn Emit) -> Result<(Vec<Option<Given>>, Vec<Block>)> {
         let (mut inputs, mut blocks) = (self.inputs.to_vec(), Vec::new());
         for (index, given) in inputs.iter_mut().enumerate() {
             let Some(given @ Given { device: Some(Place::Buffer(..)), .. }) = given else { continue };
+            let sample = portable.sample(&self.call(&mut Draft::new()), index)?;
             let tensor =
-                given.host.clone().map_or_else(|| synthetic(given.dtype, &given.shape, index), Ok)?;
+                given.host.clone().map_or_else(|| synthetic(given.dtype, &given.shape, index, sample), Ok)?;
             blocks.push(self.gpu.0.pool.upload(tensor.as_bytes()?)?);
             given.device = blocks.last().map(|block| Place::Fixed(block.address()));
         }
@@ -211,12 +212,12 @@ impl<'a> Task<'a> {
     }
 }
 
-/// Floats within ±1, any bytes, true for masks, and zero for the wider integers, which may be positions.
-fn synthetic(dtype: DType, shape: &[usize], seed: usize) -> Result<Tensor> {
+/// Floats within ±1, any bytes, true for masks, and `sample` for the wider integers, which may be positions.
+fn synthetic(dtype: DType, shape: &[usize], seed: usize, sample: i64) -> Result<Tensor> {
     let mut tensor = if dtype.is_float() {
         Tensor::generate(dtype, shape, seed as u64)?
     } else {
-        Tensor::zeros(dtype, shape)?
+        Tensor::from_i64s(dtype, shape, &vec![sample; shape.iter().product()])?
     };
     if matches!(dtype, DType::Bool | DType::U8 | DType::I8) {
         for (index, byte) in tensor.as_bytes_mut()?.iter_mut().enumerate() {

@@ -59,7 +59,8 @@ impl Epilogue {
         formula: &Formula,
     ) -> Result<Self> {
         let does_nothing = setup.node.input(bias).is_none() && formula.0.is_empty();
-        let scales_first = formula.0.first().is_some_and(|step| step.function == Operation::Mul);
+        let scales_first =
+            formula.0.first().is_some_and(|step| matches!(step.function, Operation::Mul | Operation::Div));
         Ok(Self { does_nothing, scales_first, ..Self::empty(setup, columns)? }.then(bias, formula))
     }
 

@@ -51,7 +51,7 @@ unsafe fn vpdpbusd(mut sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
 #[target_feature(enable = "avx2")]
 #[inline]
 fn in_order(mut sum: __m256i) -> __m256i {
-    // SAFE__m256i: there is no instruction.
+    // SAFETY: there is no instruction.
     unsafe { asm!("/* {} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
     sum
 }

@@ -51,7 +51,7 @@ unsafe fn vdpbf16ps(mut sum: __m512, a: __m512i, b: __m512i) -> __m512 {
 #[target_feature(enable = "avx512f")]
 #[inline]
 fn in_order(mut sum: __m512i) -> __m512i {
-    // SAFE__m512i: there is no instruction.
+    // SAFETY: there is no instruction.
     unsafe { asm!("/* {} */", inout(zmm_reg) sum, options(nomem, nostack, preserves_flags)) };
     sum
 }

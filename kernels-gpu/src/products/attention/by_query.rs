@@ -62,4 +62,10 @@ impl Emit for ByQuery {
     fn name(&self) -> Cow<'static, str> {
         "attention by query".into()
     }
+
+    /// Lengths of zero would hide every key, and any candidate would pass.
+    fn sample(&self, call: &Call<'_>, input: usize) -> Result<i64> {
+        let [_, _, keys, _] = super::problem::sizes(&self.attention.op, call, 1)?;
+        Ok(if input == super::LENGTHS { keys as i64 } else { 0 })
+    }
 }

@@ -63,9 +63,8 @@ fn norms<S: Simd>(s: S, panels: &[i32], panel_len: usize, stretch: usize) -> Nor
                 sums[unit] = [positive, all];
             }
             for half in 0..2 {
-                for kind in 0..2 {
-                    sums[2][kind][half] = s.add(sums[0][kind][half], sums[1][kind][half]);
-                }
+                sums[2][0][half] = s.add(sums[0][0][half], sums[1][0][half]);
+                sums[2][1][half] = s.add(sums[0][1][half], sums[1][1][half]);
                 for (most, [positive, all]) in most.iter_mut().zip(sums) {
                     let one_sided = s.max(positive[half], s.sub(all[half], positive[half]));
                     most[0][half] = s.max(most[0][half], one_sided);
