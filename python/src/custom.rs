@@ -48,9 +48,10 @@ impl Operator {
     pub(crate) fn shared(self) -> Arc<Self> {
         let (id, mut live) = (self.object.as_ptr().addr(), live());
         live.retain(|(_, operator)| operator.strong_count() > 0);
-        let known =
+        let mut known =
             live.iter().filter(|(other, _)| *other == id).filter_map(|(_, operator)| operator.upgrade());
-        let known = known.last().filter(|known| (&known.name, known.is_pure) == (&self.name, self.is_pure));
+        let known =
+            known.next_back().filter(|known| (&known.name, known.is_pure) == (&self.name, self.is_pure));
         known.unwrap_or_else(|| {
             let operator = Arc::new(self);
             live.push((id, Arc::downgrade(&operator)));

@@ -11,18 +11,21 @@ use crate::prelude::*;
 /// Whether a slight change of the operands changes the result only slightly.
 fn computes(kind: OpKind) -> bool {
     use OpKind::*;
-    match kind {
-        MatMul | Gemm | Conv | ConvTranspose | MatMulNBits | Einsum | FusedAttention | RotaryEmbedding => {
-            true
-        }
-        Add | Sub | Mul | Div | Pow | Sum | Min | Max | Clip | Neg | Abs | Sqrt | Reciprocal => true,
-        Exp | Log | Erf | Sin | Cos | Tanh | Sigmoid | HardSigmoid | Softplus | Softmax | LogSoftmax => true,
-        Relu | LeakyRelu | PRelu | Elu | HardSwish | Swish | Gelu | Mish => true,
-        LayerNormalization | RMSNormalization | GroupNormalization | InstanceNormalization => true,
-        BatchNormalization | ReduceSum | ReduceMean | ReduceL2 | Resize => true,
-        AveragePool | GlobalAveragePool => true,
-        _ => false,
-    }
+    let families: [&[_]; 6] = [
+        &[MatMul, Gemm, Conv, ConvTranspose, MatMulNBits, Einsum, FusedAttention, RotaryEmbedding],
+        &[Add, Sub, Mul, Div, Pow, Sum, Min, Max, Clip, Neg, Abs, Sqrt, Reciprocal],
+        &[Exp, Log, Erf, Sin, Cos, Tanh, Sigmoid, HardSigmoid, Softplus, Softmax, LogSoftmax],
+        &[Relu, LeakyRelu, PRelu, Elu, HardSwish, Swish, Gelu, Mish],
+        &[
+            LayerNormalization,
+            RMSNormalization,
+            GroupNormalization,
+            InstanceNormalization,
+            BatchNormalization,
+        ],
+        &[ReduceSum, ReduceMean, ReduceL2, Resize, AveragePool, GlobalAveragePool],
+    ];
+    families.iter().any(|family| family.contains(&kind))
 }
 
 fn only_moves(node: NodeRef<'_>) -> bool {
