@@ -17,7 +17,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         ("clippy", run(cmd!(sh, "cargo clippy --workspace --all-targets --keep-going -- -D warnings"))),
         (
             "rustdoc",
-            run(cmd!(sh, "cargo doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "-D warnings")),
+            run(cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings")),
         ),
         ("ruff check", python(&["ruff", "check"])),
         ("ruff format", python(&["ruff", "format", "--check"])),

@@ -72,7 +72,7 @@ impl Environment {
             Self::Light => &["numpy onnx pillow ruff mypy"],
             Self::Download => &[DOWNLOADING],
             Self::Export => &[DOWNLOADING, "onnx onnxscript torch timm transformers"],
-            Self::Browser => &["numpy onnx playwright"],
+            Self::Browser => &["numpy onnx pillow playwright"],
             Self::Maturin => &["maturin"],
             Self::Tests => &["numpy onnx pytest"],
             Self::HeavyTests => &["numpy onnx pytest onnxruntime torch ray[data]"],

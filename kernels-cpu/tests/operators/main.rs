@@ -53,7 +53,8 @@ fn instance(kind: OpKind) -> Op {
 }
 
 fn how_it_runs(kind: OpKind) -> Option<&'static str> {
-    if kind == OpKind::Custom {
+    // Their attributes cannot be guessed.
+    if matches!(kind, OpKind::Custom | OpKind::ConvChain) {
         return CpuBackend::has_kernel(kind).then_some("kernel");
     }
     let op = instance(kind);
