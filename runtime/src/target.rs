@@ -71,7 +71,8 @@ impl Target {
                 let passed = |error: &Error| log!(options, INFO, "passing over {target}: {error}");
                 accelerator::open(target, options).inspect_err(passed).ok().flatten()
             }),
-            _ => accelerator::open(self, options).map_err(|error| error.note(format!("{self} was asked for")))?,
+            _ => accelerator::open(self, options)
+                .map_err(|error| error.note(format!("{self} was asked for")))?,
         };
         let cpu = || {
             let isa = Isa::from_env().map_err(|cause| error!(Options, "{cause}"))?;

@@ -15,10 +15,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         ("crate edges", edges::check(sh)),
         ("unit tests", check_unit_tests_run(sh)),
         ("clippy", run(cmd!(sh, "cargo clippy --workspace --all-targets --keep-going -- -D warnings"))),
-        (
-            "rustdoc",
-            run(cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings")),
-        ),
+        ("rustdoc", run(cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))),
         ("ruff check", python(&["ruff", "check"])),
         ("ruff format", python(&["ruff", "format", "--check"])),
         ("mypy", python(&["mypy"])),
