@@ -76,6 +76,7 @@ impl Error {
 
     /// Records that the failure happened within a node.
     #[must_use]
+    #[doc(hidden)]
     pub fn in_node(mut self, operator: &str, name: &str) -> Self {
         self.0.node.get_or_insert_with(|| name.to_owned());
         self.note(if name.is_empty() { format!("in {operator}") } else { format!("in {operator} {name:?}") })

@@ -12,6 +12,7 @@ use crate::{DType, Dim, Lengths, Result, Tensor, Value, bail};
 pub type Shape = SmallVec<[Dim; 4]>;
 
 /// The most elements whose symbolic contents are tracked: enough for any shape or list of pads.
+#[doc(hidden)]
 pub const CONTENTS_LIMIT: usize = 64;
 
 /// The type of a value, apart from its shape.
@@ -154,7 +155,7 @@ impl Fact {
     }
 
     /// The shape that covers both values: dimensions on which they may differ become unknown.
-    pub fn common_shape(&self, other: &Self) -> Option<Shape> {
+    pub(crate) fn common_shape(&self, other: &Self) -> Option<Shape> {
         let (ours, theirs) = (self.dims()?, other.dims()?);
         let common = |(a, b): (&Dim, &Dim)| if a == b { a.clone() } else { Dim::UNKNOWN };
         (ours.len() == theirs.len()).then(|| ours.iter().zip(theirs).map(common).collect())

@@ -58,6 +58,7 @@ pub enum Error {
 impl Error {
     /// Names the file in an error from [`ModelProto::from_bytes`](crate::ModelProto::from_bytes).
     #[must_use]
+    #[doc(hidden)]
     pub fn in_file(mut self, file: impl AsRef<Path>) -> Self {
         if let Self::NotAModel { path, .. } = &mut self {
             *path = Some(file.as_ref().to_owned());

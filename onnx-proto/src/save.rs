@@ -82,6 +82,7 @@ fn save(mut model: ModelProto, path: &Path, options: SaveOptions) -> Result<()> 
 }
 
 /// Replaces the file at `path` by what `write` writes, in one step, or leaves it as it was.
+#[doc(hidden)]
 pub fn write_atomically(path: &Path, write: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let written = stage(path).and_then(|mut file| {
         write(file.as_file_mut())?;

@@ -61,6 +61,7 @@ pub(crate) fn map(path: &Path) -> io::Result<Bytes> {
 ///
 /// They stay valid, and come back from the file when next read. Any other memory is left alone, as is all
 /// memory on systems other than Unix.
+#[doc(hidden)]
 pub fn release_pages(bytes: &[u8]) {
     let address = bytes.as_ptr().addr();
     let Some(map) = maps().range(..=address).next_back().and_then(|(_, map)| map.upgrade()) else { return };

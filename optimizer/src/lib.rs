@@ -1,7 +1,7 @@
 //! The graph optimizer of Sardonyx.
 //!
-//! [`optimize`] makes a smaller graph of standard operators, for export. [`compile`] prepares a graph for a back end.
-//! `docs/optimizer.md` lists the passes and says how to add a rule.
+//! [`optimize`] makes a smaller graph of standard operators, and [`quantize`] one of smaller weights.
+//! [`pass_names`] lists the passes.
 
 mod context;
 mod decompose;
@@ -23,7 +23,7 @@ pub use report::{Change, Declined, Report, Step};
 
 /// An evaluator that folds constants with the CPU's kernels.
 #[cfg(feature = "eval")]
-pub fn cpu_evaluator() -> sardonyx_ir::Result<impl sardonyx_ir::backend::Evaluator> {
+pub fn cpu_evaluator() -> sardonyx_ir::Result<impl sardonyx_ir::Evaluator> {
     sardonyx_kernels_cpu::CpuBackend::new(None)
 }
 

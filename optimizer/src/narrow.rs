@@ -17,6 +17,7 @@ const MASK: usize = 3;
 /// Makes the `f32` products of a [compiled](crate::compile) graph read and write `f16` or `bf16`.
 ///
 /// A node stays as it is if a constant of its own is out of range, or if the back end lacks the narrow kernel.
+#[doc(hidden)]
 pub fn narrow(
     graph: &mut Graph,
     dtype: DType,

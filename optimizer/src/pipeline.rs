@@ -26,6 +26,7 @@ pub fn optimize(graph: &mut Graph, options: &Options, evaluator: Option<&dyn Eva
 ///
 /// At every level, composite nodes that the back end does not support are decomposed. At the level `All` the result
 /// also has the lowered forms that the back end wants, and so cannot be exported.
+#[doc(hidden)]
 pub fn compile(
     graph: &mut Graph,
     options: &Options,

@@ -32,10 +32,9 @@ mod shape;
 mod target;
 
 pub use ndarray;
-pub use sardonyx_ir::ops::{Attribute, Attributes, CustomOperator};
 pub use sardonyx_ir::{
-    self as ir, DType, DeviceId, Dim, Element, Error, ErrorKind, Fact, Map, Model, Result, Tensor,
-    TensorView, TensorViewMut, Type, Value, Vendor,
+    self as ir, Attribute, Attributes, CustomOperator, DType, DeviceId, Dim, Element, Error, ErrorKind, Fact,
+    Map, Model, Result, Tensor, TensorView, TensorViewMut, Type, Value, Vendor,
 };
 pub use sardonyx_optimizer::{self as optimizer, Level};
 

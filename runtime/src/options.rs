@@ -202,12 +202,14 @@ impl RunOptions {
 
     /// Fails the run once `is_cancelled` returns true. Any of the run's threads may call it, between operators and loop
     /// trips, which lets an interpreter look for signals.
+    #[doc(hidden)]
     pub fn cancel_when(self, is_cancelled: fn() -> bool) -> Self {
         Self { cancel_when: Some(is_cancelled), ..self }
     }
 
     /// Whether an output tensor on the host that would share its elements with a constant or another output is copied, as a
     /// language that writes to arrays in place needs.
+    #[doc(hidden)]
     pub fn unshared_outputs(self, unshared_outputs: bool) -> Self {
         Self { unshared_outputs, ..self }
     }

@@ -27,6 +27,7 @@ const OPSET: i64 = 18;
 
 /// How a graph is read. A name may end in `:0` or not.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Options {
     /// Whether the caller's inputs and outputs of rank 4 are NCHW. Otherwise they are as the graph has them.
     pub channels_first: bool,

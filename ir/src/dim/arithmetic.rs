@@ -31,6 +31,7 @@ impl Dim {
     }
 
     /// The quotient, if the division is exact whatever the symbols' values (and the divisor is not zero).
+    #[doc(hidden)]
     pub fn div_exact(&self, divisor: &Self) -> Option<Self> {
         if let (Some(a), Some(b)) = (self.as_i64(), divisor.as_i64()) {
             return (a.checked_rem(b)? == 0).then(|| (a / b).into());

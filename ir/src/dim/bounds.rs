@@ -57,7 +57,7 @@ impl Dim {
     }
 
     /// Whether `self <= other` for certain.
-    pub fn is_at_most(&self, other: &Self) -> bool {
+    pub(crate) fn is_at_most(&self, other: &Self) -> bool {
         self.least_gap(other) >= 0
             || matches!(self.as_atom(), Some(Atom::Min(a, b)) if a.least_gap(other) >= 0 || b.least_gap(other) >= 0)
             || matches!(other.as_atom(), Some(Atom::Max(a, b)) if self.least_gap(a) >= 0 || self.least_gap(b) >= 0)
@@ -69,7 +69,7 @@ impl Dim {
     }
 
     /// Whether `self >= 0` for certain.
-    pub fn is_non_negative(&self) -> bool {
+    pub(crate) fn is_non_negative(&self) -> bool {
         self.interval().0 >= 0
     }
 }

@@ -85,6 +85,7 @@ impl Dim {
     }
 
     /// The terms whose sum this is, unless it is unknown.
+    #[doc(hidden)]
     pub fn terms(&self) -> Option<Cow<'_, [Term]>> {
         match &self.0 {
             Repr::Fixed(0) => Some(Cow::Borrowed(&[])),
@@ -140,7 +141,7 @@ impl Dim {
     }
 
     /// The more informative of two sizes that must be equal, or `None` if they cannot be.
-    pub fn unify(&self, other: &Self) -> Option<Self> {
+    pub(crate) fn unify(&self, other: &Self) -> Option<Self> {
         let rank = |dim: &Self| if dim.is_unknown() { usize::MAX } else { dim.size() };
         (!self.differs_from(other))
             .then(|| if rank(other) < rank(self) { other.clone() } else { self.clone() })

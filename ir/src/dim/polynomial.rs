@@ -8,6 +8,7 @@ use super::{Dim, Symbol};
 
 /// A factor that polynomial arithmetic cannot look into.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[doc(hidden)]
 pub enum Atom {
     /// A size that is bound at run time. It is never negative.
     Symbol(Symbol),
@@ -32,6 +33,7 @@ impl Atom {
 
 /// A coefficient times a product of atoms.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[doc(hidden)]
 pub struct Term {
     /// The atoms, sorted, with a power written as repeats.
     pub factors: SmallVec<[Atom; 1]>,

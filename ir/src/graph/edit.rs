@@ -66,6 +66,7 @@ impl Graph {
     }
 
     /// Removes a constant that nothing reads, freeing its tensor. Returns whether it did.
+    #[doc(hidden)]
     pub fn remove_if_unused_constant(&mut self, value: ValueId) -> bool {
         let unused = self.definition(value) == Definition::Constant && self.uses(value).is_empty();
         if unused {
@@ -141,6 +142,7 @@ impl Graph {
     }
 
     /// Replaces each constant, in regions too, by what `map` makes of it: a tensor with the same elements.
+    #[doc(hidden)]
     pub fn map_constants(&mut self, map: &mut dyn FnMut(&Tensor) -> Tensor) {
         for entry in &mut self.values {
             if let Contents::Constant(tensor) = &mut entry.fact.contents {

@@ -76,6 +76,7 @@ impl Graph {
 
     /// Infers a node again after its operands were replaced by equal values, keeping whatever was known before.
     /// Returns whether an output's fact changed.
+    #[doc(hidden)]
     pub fn refine(&mut self, id: NodeId) -> Result<bool> {
         let mut changed = false;
         for (mut fact, value) in self.infer_existing(id)?.into_iter().zip(self.node(id).outputs.clone()) {

@@ -155,6 +155,7 @@ impl Graph {
     }
 
     /// The nodes added since [`node_table_len`](Self::node_table_len) was `mark`.
+    #[doc(hidden)]
     pub fn nodes_since(&self, mark: usize) -> impl DoubleEndedIterator<Item = NodeRef<'_>> {
         (mark..self.nodes.len()).filter_map(|index| self.get(NodeId(index as u32)))
     }
@@ -180,6 +181,7 @@ impl Graph {
     }
 
     /// The values added since [`value_table_len`](Self::value_table_len) was `mark`.
+    #[doc(hidden)]
     pub fn values_since(&self, mark: usize) -> impl Iterator<Item = ValueId> {
         (mark as u32..self.values.len() as u32)
             .map(ValueId)
@@ -222,6 +224,7 @@ impl Graph {
     }
 
     /// How many levels of regions lie below this graph.
+    #[doc(hidden)]
     pub fn height(&self) -> usize {
         self.nodes
             .iter()

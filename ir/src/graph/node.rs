@@ -19,6 +19,7 @@ pub struct Origin {
 
 impl Origin {
     /// Records that an error happened in this node.
+    #[doc(hidden)]
     pub fn blame(&self, error: Error) -> Error {
         error.in_node(self.operator, &self.name)
     }
@@ -56,6 +57,7 @@ impl Node {
     }
 
     /// An operand that must be there.
+    #[doc(hidden)]
     pub fn required(&self, index: usize) -> Result<ValueId> {
         self.input(index).ok_or_else(|| error!(Model, "input {index} is missing"))
     }

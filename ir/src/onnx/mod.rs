@@ -1,6 +1,7 @@
 //! Conversion to and from ONNX's messages. For whole models, see [`Model`](crate::Model).
 
 mod attribute;
+#[doc(hidden)]
 pub mod exact;
 pub(crate) mod export;
 mod import;

@@ -121,14 +121,14 @@ macro_rules! operators {
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Op {
-            $(#[doc = concat!("See [`", stringify!($name), "`].")] $name(Box<$name>),)*
+            $(#[doc(hidden)] $name(Box<$name>),)*
         }
 
         /// An operator without its attributes.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[non_exhaustive]
         pub enum OpKind {
-            $(#[doc = concat!("See [`", stringify!($name), "`].")] $name,)*
+            $(#[doc(hidden)] $name,)*
         }
 
         impl OpKind {
@@ -145,6 +145,7 @@ macro_rules! operators {
             }
 
             /// The operator's rules.
+            #[doc(hidden)]
             pub fn rules(&self) -> &dyn Operator {
                 match self { $(Self::$name(op) => &**op,)* }
             }

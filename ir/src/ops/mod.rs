@@ -2,6 +2,8 @@
 //!
 //! Each has one meaning, that of its newest opset: older versions are converted at import. To add one, declare it with
 //! `operator!`, implement [`Operator`], list it in `table.rs`, and give it a kernel or a decomposition.
+//!
+//! The module is hidden from users because a new opset may add a field to any operator's struct.
 
 mod attribute;
 mod axes;

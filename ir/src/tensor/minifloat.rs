@@ -17,6 +17,7 @@ enum Specials {
 
 /// A signed floating-point format that fits in a byte.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Minifloat {
     exponent_bits: u8,
     mantissa_bits: u8,

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 
 /// The order of the axes in the images that a caller gives to a TensorFlow graph and gets from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ImageLayout {
     /// Batch, height, width, channels: TensorFlow's own. The graph's inputs and outputs stay as they are.
     #[default]
@@ -122,12 +123,12 @@ mod graph {
             let shape =
                 |(name, dimensions): (&String, &Vec<_>)| (name.clone(), dimensions.iter().map(dim).collect());
             let default = self.default_dimension.as_ref().filter(|_| self.dimensions.is_empty());
-            import::Options {
-                channels_first: self.tensorflow.layout == ImageLayout::Nchw,
-                input_shapes: self.shapes.iter().map(shape).collect(),
-                default_length: default.and_then(Dimension::fixed),
-                outputs: self.tensorflow.outputs.clone(),
-            }
+            let mut options = import::Options::default();
+            options.channels_first = self.tensorflow.layout == ImageLayout::Nchw;
+            options.input_shapes = self.shapes.iter().map(shape).collect();
+            options.default_length = default.and_then(Dimension::fixed);
+            options.outputs = self.tensorflow.outputs.clone();
+            options
         }
     }
 }

@@ -9,6 +9,7 @@ impl Module {
     ///
     /// The result runs at [`Level::None`](crate::Level::None) on the same target. It may hold that target's own
     /// operators, which ONNX cannot. After an error the graph may be rewritten in part.
+    #[doc(hidden)]
     pub fn optimize(&mut self, options: &Options, step_limit: Option<usize>) -> Result<Report> {
         Engine::new(options)?.optimize_until(&mut self.model.graph, step_limit)
     }

@@ -39,6 +39,7 @@ const IR_VERSIONS: [(&str, i64, i64); 9] = [
 
 impl OpKind {
     /// Whether a file whose standard domain has this opset can hold the operator itself.
+    #[doc(hidden)]
     pub fn exists_at(self, opset: i64) -> bool {
         match self.signature().domain {
             domain::LOWERED => false,

@@ -128,6 +128,7 @@ impl Operator for BitCast {
 
 impl Graph {
     /// A value as another type, which adds a [`Cast`] unless it has that type already.
+    #[doc(hidden)]
     pub fn cast(&mut self, value: ValueId, to: DType) -> Result<ValueId> {
         if self.dtype(value)? == to { Ok(value) } else { self.apply(Cast::to(to), [value]) }
     }
