@@ -1,8 +1,13 @@
-//! Links the shared library so that `sardonyx compile` can make copies of it that work side by side.
+//! Links the shared library so that it can be moved, and so that copies from `sardonyx compile` work side by side.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
+    let system = std::env::var("CARGO_CFG_TARGET_OS").unwrap_or_default();
+    if system == "macos" {
+        // Otherwise programs would look for it in the folder where it was built.
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libsardonyx.dylib");
+    }
+    if system == "linux" {
         for flag in [
             // A copy never calls into another.
             "-Bsymbolic",

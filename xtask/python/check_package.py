@@ -13,8 +13,9 @@ from pathlib import Path
 MOST_WHEEL_BYTES = 15_000_000
 
 
-def check(requirement: str, folder: Path) -> None:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+def check(requirement: str, folder: Path, runtime: Path | None) -> None:
+    unset = ("PYTHONPATH", "SARDONYX_RUNTIME")
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
     scripts = folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
 
     def run(program: str, *arguments: str) -> str:
@@ -35,6 +36,15 @@ def check(requirement: str, folder: Path) -> None:
         "the dependencies": re.findall(r"^\w+", run("python", "-m", "pip", "freeze"), re.MULTILINE)
         == ["numpy", "sardonyx"],
     }
+    compile_library = ["compile", "examples/digits/model.onnx", "-o", "model.so"]
+    refusal = subprocess.run(
+        [scripts / "sardonyx", *compile_library], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    checks["the advice without a runtime library"] = "name it with --runtime" in refusal.stderr
+    if runtime:
+        run("sardonyx", *compile_library, "--runtime", str(runtime))
+        is_cached = "import sardonyx; print(sardonyx.Session('model.so').is_from_cache)"
+        checks["a compiled library"] = run("python", "-c", is_cached).strip() == "True"
     if failed := [name for name, passed in checks.items() if not passed]:
         sys.exit(f"with {requirement}, these are wrong: {', '.join(failed)}")
     print(f"ok: {requirement}")
@@ -45,11 +55,12 @@ def main() -> None:
     parser.add_argument(
         "wheel", nargs="?", type=Path, help="default: build the last commit, through git and pip"
     )
-    wheel = parser.parse_args().wheel
+    parser.add_argument("--runtime", type=Path, help="a libsardonyx.so of the same build, to compile with")
+    arguments = parser.parse_args()
+    wheel = arguments.wheel
+    requirement = str(wheel.resolve()) if wheel else f"git+{Path.cwd().as_uri()}#subdirectory=python"
     with tempfile.TemporaryDirectory() as folder:
-        check(
-            str(wheel.resolve()) if wheel else f"git+{Path.cwd().as_uri()}#subdirectory=python", Path(folder)
-        )
+        check(requirement, Path(folder), arguments.runtime)
     if wheel:
         print(f"{wheel.name} has {wheel.stat().st_size / 1e6:.1f} MB")
         if wheel.stat().st_size >= MOST_WHEEL_BYTES:

@@ -9,8 +9,20 @@ use xshell::{Cmd, Shell, cmd};
 use crate::emulate::debian;
 use crate::gpu::StandIn;
 use crate::python::Environment;
-use crate::workspace::executables;
+use crate::workspace::{VERSION, executables};
 use crate::{Task, all_of, package};
+
+const RELEASE_BUILD: &str = "--release -p sardonyx-cli -p sardonyx-capi";
+/// With the tests, Cargo picks the features that `cargo xtask test` did, and so compiles no crate again.
+const TESTS_BUILD: &str = "--workspace --lib --tests";
+/// What is installed of a build, and where.
+const BUILT: &[(&str, &str)] = if cfg!(windows) {
+    &[("sardonyx.exe", "bin"), ("sardonyx.dll", "bin"), ("sardonyx.dll.lib", "lib"), ("sardonyx.lib", "lib")]
+} else if cfg!(target_os = "macos") {
+    &[("sardonyx", "bin"), ("libsardonyx.dylib", "lib"), ("libsardonyx.a", "lib")]
+} else {
+    &[("sardonyx", "bin"), ("libsardonyx.so", "lib"), ("libsardonyx.a", "lib")]
+};
 
 const WARNINGS: [&str; 3] = ["-Wall", "-Wextra", "-Werror"];
 const C99: &[&str] = &["cc", "-std=c99", "-pedantic"];
@@ -44,44 +56,34 @@ impl Capi {
                 Ok(test.env("SARDONYX_WRITE_HEADER", "1").run()?)
             }
             Some(Action::Install { prefix }) => {
-                install(sh, &build(sh, false)?, &std::path::absolute(prefix)?)
+                install(sh, &build(sh, RELEASE_BUILD)?, &std::path::absolute(prefix)?)
             }
             None => check(sh, self.quick),
         }
     }
 }
 
-/// The folder with the command and the libraries: that of `SARDONYX`, or else of a fresh build.
-fn build(sh: &Shell, is_quick: bool) -> Result<PathBuf> {
+/// The folder with the command and the libraries: that of `SARDONYX`, or else of a `cargo build` with these flags.
+pub(crate) fn build(sh: &Shell, flags: &str) -> Result<PathBuf> {
     let command = match sh.var_os("SARDONYX") {
         Some(command) => Some(sh.current_dir().join(command)),
         None => {
-            // With the tests, Cargo picks the features that `cargo xtask test` did, and so compiles no crate again.
-            let flags = if is_quick {
-                "--workspace --lib --tests"
-            } else {
-                "--release -p sardonyx-cli -p sardonyx-capi"
-            };
             let built = executables(cmd!(sh, "cargo build").args(flags.split(' ')))?;
-            built.into_iter().find(|path| path.ends_with("sardonyx"))
+            built.into_iter().find(|path| path.file_stem().is_some_and(|stem| stem == "sardonyx"))
         }
     };
     Ok(command.as_deref().and_then(Path::parent).context("no command was built")?.to_owned())
 }
 
-fn install(sh: &Shell, built: &Path, prefix: &Path) -> Result<()> {
-    for (file, folder) in [
-        (built.join("sardonyx"), "bin"),
-        (built.join("libsardonyx.so"), "lib"),
-        (built.join("libsardonyx.a"), "lib"),
-        ("capi/include/sardonyx.h".into(), "include"),
-    ] {
+pub(crate) fn install(sh: &Shell, built: &Path, prefix: &Path) -> Result<()> {
+    let files = BUILT.iter().map(|&(file, folder)| (built.join(file), folder));
+    for (file, folder) in files.chain([("capi/include/sardonyx.h".into(), "include")]) {
         let installed = sh.create_dir(prefix.join(folder))?.join(file.file_name().unwrap_or_default());
         // Writing over a library would crash the processes that have it loaded.
         sh.remove_path(&installed)?;
         sh.copy_file(&file, installed).context("build sardonyx-cli and sardonyx-capi together")?;
     }
-    let description = sh.read_file("capi/sardonyx.pc.in")?.replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+    let description = sh.read_file("capi/sardonyx.pc.in")?.replace("@VERSION@", VERSION);
     Ok(sh.write_file(prefix.join("lib/pkgconfig/sardonyx.pc"), description)?)
 }
 
@@ -94,7 +96,7 @@ fn check(sh: &Shell, is_quick: bool) -> Result<()> {
 
     let folder = sh.create_temp_dir()?;
     let (root, prefix) = (sh.current_dir(), folder.path().join("prefix"));
-    install(sh, &build(sh, is_quick)?, &prefix)?;
+    install(sh, &build(sh, if is_quick { TESTS_BUILD } else { RELEASE_BUILD })?, &prefix)?;
     let user = Shell::new()?;
     user.change_dir(folder.path());
     user.set_var("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"));

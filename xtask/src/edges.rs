@@ -2,7 +2,9 @@
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use xshell::{Shell, cmd};
+use xshell::Shell;
+
+use crate::workspace::metadata;
 
 /// Each package, less its `sardonyx-` prefix, and what it may depend on; with `?`, only behind a feature.
 /// Tests may depend on anything.
@@ -24,8 +26,7 @@ const EDGES: &[(&str, &str)] = &[
 ];
 
 pub(crate) fn check(sh: &Shell) -> Result<()> {
-    let metadata = cmd!(sh, "cargo metadata --format-version 1 --no-deps").read()?;
-    let faults = faults(&serde_json::from_str(&metadata)?);
+    let faults = faults(&metadata(sh)?);
     ensure!(faults.is_empty(), "{} (see xtask/src/edges.rs)", faults.join("; "));
     Ok(())
 }

@@ -10,6 +10,9 @@ mod lint;
 mod models;
 mod package;
 mod python;
+mod release;
+mod semver;
+mod toolchain;
 mod workspace;
 
 use std::process::ExitCode;
@@ -26,6 +29,9 @@ use crate::gpu::{GpuTest, Kit};
 use crate::models::{Check, Generate, Models, Quantization, Race, Scaling, Selection};
 use crate::package::Package;
 use crate::python::Environment;
+use crate::release::{Dist, ReleaseCheck};
+use crate::semver::Semver;
+use crate::workspace::Profile;
 
 /// The developer workflows of Sardonyx. Each sets up what it needs.
 #[derive(Parser)]
@@ -77,6 +83,12 @@ enum Task {
     GpuTest(GpuTest),
     /// Pack the CUDA tests and a benchmark for a machine without Rust
     GpuKit(Kit),
+    /// Make the archive and the wheel in target/dist
+    Dist(Profile),
+    /// Check the crates, the other systems, the installation and what `dist` makes
+    ReleaseCheck(ReleaseCheck),
+    /// Check that the Rust, C and Python APIs and the command keep what an earlier commit had
+    Semver(Semver),
     /// Run every check, on all models and all processors
     Full,
 }
@@ -106,6 +118,9 @@ impl Task {
             Self::Emulate(emulation) => emulation.run(sh),
             Self::GpuTest(test) => test.run(sh),
             Self::GpuKit(kit) => kit.pack(sh),
+            Self::Dist(profile) => Dist::make(sh, *profile).map(drop),
+            Self::ReleaseCheck(check) => check.run(sh),
+            Self::Semver(semver) => semver.run(sh),
             Self::Full => all_of(FULL.iter().map(|&line| (line, Self::from_line(line).run(sh)))),
         }
     }
@@ -136,6 +151,7 @@ const FULL: &[&str] = &[
     "capi",
     "generate",
     "scaling",
+    "release-check",
 ];
 
 /// Reports every step that failed, so that one failure does not hide the next.

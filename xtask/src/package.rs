@@ -8,6 +8,8 @@ use clap::{Args, ValueEnum};
 use xshell::{Shell, cmd};
 
 use crate::python::Environment;
+use crate::release::notice;
+use crate::workspace::{Profile, target};
 use crate::{Task, all_of};
 
 #[derive(Args)]
@@ -45,7 +47,7 @@ impl Package {
 impl Part {
     fn run(self, sh: &Shell) -> Result<()> {
         let command = match self {
-            Self::Wheel => Environment::Light.script(sh, "check_package")?.arg(wheel(sh)?),
+            Self::Wheel => Environment::Light.script(sh, "check_package")?.arg(wheel(sh, Profile::RELEASE)?),
             Self::Git => Environment::Light.script(sh, "check_package")?,
             Self::Tests => {
                 let python = Environment::HeavyTests.chosen(sh)?;
@@ -83,27 +85,24 @@ fn quick(sh: &Shell) -> Result<()> {
     ])
 }
 
-fn target(sh: &Shell) -> Result<PathBuf> {
-    let metadata = cmd!(sh, "cargo metadata --format-version 1 --no-deps").read()?;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-    Ok(metadata["target_directory"].as_str().context("Cargo names no target folder")?.into())
-}
-
-/// The wheel that `SARDONYX_WHEEL` names, or else a fresh release build.
-fn wheel(sh: &Shell) -> Result<PathBuf> {
+/// The wheel that `SARDONYX_WHEEL` names, or else a fresh build.
+pub(crate) fn wheel(sh: &Shell, profile: Profile) -> Result<PathBuf> {
     if let Some(path) = sh.var_os("SARDONYX_WHEEL") {
         return Ok(path.into());
     }
     let (python, folder) = (Environment::Maturin.chosen(sh)?, target(sh)?.join("wheels"));
     sh.remove_path(&folder)?;
-    cmd!(sh, "{python} -m maturin build --release --manifest-path python/Cargo.toml --out {folder}").run()?;
+    // maturin puts a file of this name among the wheel's licences.
+    sh.write_file("python/NOTICE", notice(sh)?)?;
+    let build = cmd!(sh, "{python} -m maturin build --manifest-path python/Cargo.toml --out {folder}");
+    build.args(["--profile", profile.name()]).run()?;
     sh.read_dir(folder)?.pop().context("no wheel was built")
 }
 
 /// A folder from which the wheel's package can be imported.
 pub(crate) fn unpacked(sh: &Shell) -> Result<PathBuf> {
     let (python, wheel, folder) =
-        (Environment::Light.chosen(sh)?, wheel(sh)?, target(sh)?.join("unpacked-wheel"));
+        (Environment::Light.chosen(sh)?, wheel(sh, Profile::RELEASE)?, target(sh)?.join("unpacked-wheel"));
     sh.remove_path(&folder)?;
     cmd!(sh, "{python} -m zipfile --extract {wheel} {folder}").run()?;
     Ok(folder)

@@ -28,6 +28,8 @@ pub(crate) enum Environment {
     Tests,
     /// For all its tests: several gigabytes.
     HeavyTests,
+    /// For comparing the Python package's API with an earlier one.
+    Griffe,
     /// The engines that we race.
     Peers,
     /// For building small models and running them in ONNX Runtime.
@@ -76,6 +78,7 @@ impl Environment {
             Self::Maturin => &["maturin"],
             Self::Tests => &["numpy onnx pytest"],
             Self::HeavyTests => &["numpy onnx pytest onnxruntime torch ray[data]"],
+            Self::Griffe => &["griffe"],
             Self::Peers => &["numpy onnxruntime openvino"],
             Self::Parity => &["numpy onnx onnxruntime"],
             Self::Slim => &["numpy onnx onnxruntime onnxslim"],

@@ -5,14 +5,48 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use clap::Args;
 use serde_json::Value;
 use xshell::{Cmd, Shell, cmd};
+
+/// That of every crate.
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Profile {
+    /// Build without optimizations, to try the task quickly
+    #[arg(long)]
+    debug: bool,
+}
+
+impl Profile {
+    pub(crate) const DEBUG: Self = Self { debug: true };
+    pub(crate) const RELEASE: Self = Self { debug: false };
+
+    pub(crate) fn name(self) -> &'static str {
+        if self.debug { "dev" } else { "release" }
+    }
+}
 
 /// A shell in the workspace's root.
 pub(crate) fn shell() -> Result<Shell> {
     let sh = Shell::new()?;
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask is in no workspace")?);
     Ok(sh)
+}
+
+pub(crate) fn metadata(sh: &Shell) -> Result<Value> {
+    Ok(serde_json::from_str(&cmd!(sh, "cargo metadata --format-version 1 --no-deps").read()?)?)
+}
+
+/// Our packages, as Cargo describes them.
+pub(crate) fn members(sh: &Shell) -> Result<Vec<Value>> {
+    Ok(serde_json::from_value(metadata(sh)?["packages"].take())?)
+}
+
+/// The folder that Cargo builds in.
+pub(crate) fn target(sh: &Shell) -> Result<PathBuf> {
+    Ok(metadata(sh)?["target_directory"].as_str().context("Cargo names no target folder")?.into())
 }
 
 /// The folder `name` of the user's cache, which `fill` is called to fill unless an earlier call succeeded.

@@ -91,9 +91,12 @@ fn installed() -> Result<PathBuf> {
         return Ok(path.clone());
     }
     bail!(
-        "a shared library is made from {RUNTIME}, which is neither {} nor {}; name it with --runtime or {VARIABLE} \
-         (`cargo build --release -p sardonyx-capi` builds it)",
+        "a shared library is made from {RUNTIME}, which is neither {} nor {}\n  \
+         pip and `cargo install` do not bring it: take it from the archive of release {}, or build it with \
+         `cargo build --release -p sardonyx-capi`, and name it with --runtime or {VARIABLE}\n  \
+         an output that ends in .sdx needs no library",
         places[0].display(),
-        places[1].display()
+        places[1].display(),
+        env!("CARGO_PKG_VERSION")
     )
 }
