@@ -6,11 +6,12 @@ use sardonyx_ir::{DType, Dim, Fact, Graph, Result, Shape, Tensor, ValueId, bail}
 use crate::node::Node;
 use crate::schema::{NodeDef, TensorShapeProto};
 use crate::source::Source;
+use crate::tensor;
 
 const TO_NCHW: [usize; 4] = [0, 3, 1, 2];
 const TO_NHWC: [usize; 4] = [0, 2, 3, 1];
 
-/// Before this version of the format, a placeholder without dimensions has an unknown rank.
+/// Before this version of the format, a `Placeholder` without dimensions has an unknown rank.
 const SCALAR_PLACEHOLDERS: i32 = 22;
 
 pub(crate) struct Interface<'a> {
@@ -21,10 +22,24 @@ pub(crate) struct Interface<'a> {
     is_made_as_nchw: Vec<bool>,
 }
 
-/// Whether a node works on NCHW images, unless it has whatever layout its neighbours have.
-fn works_in_nchw(node: &NodeDef) -> Option<bool> {
-    let format = node.attr.get("data_format").map(|format| format.s.as_deref() == Some(&b"NCHW"[..]));
-    format.or(matches!(&*node.op, "Transpose" | "Reshape" | "Shape").then_some(false))
+/// Whether a node reads NCHW images and whether it makes them, unless it has whatever layout its neighbours have.
+fn nchw_sides(source: &Source, index: usize) -> Option<[bool; 2]> {
+    let node = &source.nodes[index];
+    match &*node.op {
+        "Transpose" => {
+            let order = permutation(source, index).unwrap_or_default();
+            Some([TO_NHWC, TO_NCHW].map(|known| order == known.map(|axis| axis as i64)))
+        }
+        "Reshape" | "Shape" => Some([false; 2]),
+        _ => node.attr.get("data_format").map(|format| [format.s.as_deref() == Some(&b"NCHW"[..]); 2]),
+    }
+}
+
+/// That of a `Transpose`, if it is a `Const`.
+fn permutation(source: &Source, index: usize) -> Option<Vec<i64>> {
+    let mut scratch = Graph::default();
+    let n = Node::new(&mut scratch, &source.nodes[source.inputs[index].get(1)?.node], Vec::new());
+    n.known(tensor::constant(&n).ok()?)
 }
 
 impl<'a> Interface<'a> {
@@ -32,10 +47,10 @@ impl<'a> Interface<'a> {
         let (mut read, mut made) = (vec![false; source.nodes.len()], vec![false; source.nodes.len()]);
         for &index in &source.order {
             let inherited = || source.inputs[index].iter().any(|edge| made[edge.node]);
-            made[index] = works_in_nchw(&source.nodes[index]).unwrap_or_else(inherited);
+            made[index] = nchw_sides(source, index).map_or_else(inherited, |[_, makes]| makes);
         }
         for &index in source.order.iter().rev() {
-            let is_nchw = works_in_nchw(&source.nodes[index]).unwrap_or(read[index]);
+            let is_nchw = nchw_sides(source, index).map_or(read[index], |[reads, _]| reads);
             source.inputs[index].iter().for_each(|edge| read[edge.node] |= is_nchw);
         }
         Self { source, is_read_as_nchw: read, is_made_as_nchw: made }
@@ -70,7 +85,7 @@ impl<'a> Interface<'a> {
         }
 
         let mut fact = Fact::of_type(dtype);
-        fact.shape = given.cloned().or(self.declared_shape(n)?);
+        fact.shape = given.cloned().or(self.declared_shape(n, def)?);
         let is_transposed = self.is_transposed(&def.name, fact.rank(), self.is_read_as_nchw[index])?;
         if let (Some(dims), None) = (&mut fact.shape, given) {
             if is_transposed {
@@ -100,10 +115,10 @@ impl<'a> Interface<'a> {
         if is_transposed { n.apply(Transpose::new(&TO_NHWC), &[value]) } else { Ok(value) }
     }
 
-    fn declared_shape(&self, n: &Node) -> Result<Option<Shape>> {
-        let is_known = |shape: &&TensorShapeProto| {
-            !shape.unknown_rank && (!shape.dim.is_empty() || self.source.version >= SCALAR_PLACEHOLDERS)
-        };
+    fn declared_shape(&self, n: &Node, def: &NodeDef) -> Result<Option<Shape>> {
+        let has_scalars = self.source.version >= SCALAR_PLACEHOLDERS || def.op != "Placeholder";
+        let is_known =
+            |shape: &&TensorShapeProto| !shape.unknown_rank && (!shape.dim.is_empty() || has_scalars);
         let dim = |size: i64| if size < 0 { Dim::UNKNOWN } else { Dim::from(size) };
         let shape = n.optional::<&TensorShapeProto>("shape")?.filter(is_known);
         Ok(shape.map(|shape| shape.dim.iter().map(|dimension| dim(dimension.size)).collect()))

@@ -22,7 +22,7 @@ use crate::import::Importer;
 use crate::schema::GraphDef;
 use crate::source::Source;
 
-/// The opset at which a converted model is written by default: the first in which `Resize` takes axes.
+/// The opset at which a converted model is written by default: the first in which `Pad` takes axes.
 const OPSET: i64 = 18;
 
 /// How a graph is read. A name may end in `:0` or not.

@@ -137,8 +137,28 @@ impl<'a> Source<'a> {
         outputs.map(|node| Edge { node, port: None }).collect()
     }
 
+    /// For each node, whether it stands for a branch: a `Switch`, an `Identity` of one, or a `NoOp` or a constant that
+    /// waits for such a node, as those of an inlined function do.
+    fn branch_markers(&self) -> Vec<bool> {
+        let is_switch = |index: usize| self.nodes[index].op == "Switch";
+        let mut followers = vec![Vec::new(); self.nodes.len()];
+        for (index, NodeDef { op, input, .. }) in self.nodes.iter().enumerate() {
+            let follows =
+                |edge: &Edge| op == "NoOp" || op == "Const" || (op == "Identity" && is_switch(edge.node));
+            let edges = input.iter().filter_map(|input| self.edge(input));
+            edges.filter(follows).for_each(|edge| followers[edge.node].push(index));
+        }
+        let mut markers = vec![false; self.nodes.len()];
+        let mut pending: Vec<_> = (0..self.nodes.len()).filter(|&index| is_switch(index)).collect();
+        while let Some(index) = pending.pop() {
+            markers[index] = true;
+            pending.append(&mut followers[index]);
+        }
+        markers
+    }
+
     /// A frozen graph has no effects to order, so a control input matters only if it ties its node to a branch.
-    fn relevant_inputs(&self, node: &NodeDef) -> Result<Vec<Edge>> {
+    fn relevant_inputs(&self, node: &NodeDef, branch_markers: &[bool]) -> Result<Vec<Edge>> {
         // A loop is refused for its operators, which says more than its cycle would.
         if self.is_fed(node) || node.op == "NextIteration" {
             return Ok(Vec::new());
@@ -147,20 +167,13 @@ impl<'a> Source<'a> {
             let missing = || error!(Model, "node {:?} reads {input:?}, which is not in the graph", node.name);
             self.edge(input).ok_or_else(missing)
         };
-        let is_switch = |edge: Edge| self.nodes[edge.node].op == "Switch";
-        let is_branch = |edge: Edge| {
-            let NodeDef { op, input, .. } = &self.nodes[edge.node];
-            is_switch(edge)
-                || (op == "Identity"
-                    && input.first().and_then(|input| self.edge(input)).is_some_and(is_switch))
-        };
         let mut edges = node.input.iter().map(resolve).collect::<Result<Vec<_>>>()?;
-        edges.retain(|&edge| edge.port.is_some() || is_branch(edge));
+        edges.retain(|edge| edge.port.is_some() || branch_markers[edge.node]);
         Ok(edges)
     }
 
     fn sort(&mut self) -> Result<()> {
-        let mut marks = vec![Mark::Waiting; self.nodes.len()];
+        let (mut marks, branch_markers) = (vec![Mark::Waiting; self.nodes.len()], self.branch_markers());
         // A node is opened when it is first on top, and placed when it is there again.
         let mut stack: Vec<_> = self.outputs.iter().rev().map(|edge| edge.node).collect();
         while let Some(&index) = stack.last() {
@@ -171,7 +184,7 @@ impl<'a> Source<'a> {
                 continue;
             }
             marks[index] = Mark::Open;
-            self.inputs[index] = self.relevant_inputs(&self.nodes[index])?;
+            self.inputs[index] = self.relevant_inputs(&self.nodes[index], &branch_markers)?;
             for edge in self.inputs[index].iter().rev() {
                 let [reader, read] = [index, edge.node].map(|index| &self.nodes[index].name);
                 let is_ancestor = marks[edge.node] == Mark::Open;

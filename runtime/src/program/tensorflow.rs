@@ -78,7 +78,9 @@ pub(super) fn other_file(bytes: &[u8]) -> Option<String> {
     // A `MetaGraphDef` starts with a description, and that with a list of operators.
     let is_meta_graph = field(1, bytes).and_then(|(_, description)| field(2, description)).is_some();
     let saved_graph = bytes.strip_prefix(b"\x08\x01").and_then(|rest| field(2, rest));
-    let (what, advice) = if saved_graph.is_some_and(|(_, graph)| field(1, graph).is_some()) {
+    let is_saved_model = saved_graph.is_some_and(|(_, graph)| field(1, graph).is_some())
+        || bytes.starts_with(b"saved_model_schema_version:");
+    let (what, advice) = if is_saved_model {
         ("a TensorFlow SavedModel", FREEZE)
     } else if bytes.trim_ascii_start().starts_with(b"node {") {
         ("a TensorFlow graph as text", "write it again with `tf.io.write_graph(..., as_text=False)`")

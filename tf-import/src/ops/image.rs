@@ -1,6 +1,7 @@
 //! Resizing, and trading space for channels or for the batch.
 
 use super::format::Format;
+use super::index::pick;
 use super::movement::{pad_amounts, sides};
 use super::prelude::*;
 
@@ -23,23 +24,59 @@ fn resize(n: &Node, mode: Interpolation) -> Result<ValueId> {
         (false, true) => CoordinateMode::HalfPixel,
         (true, true) => bail!(Model, "attributes `align_corners` and `half_pixel_centers` are both set"),
     };
-    let mut op = Resize {
-        mode,
-        coordinate_transformation_mode: coordinates,
-        axes: Some(vec![2, 3]),
-        ..Resize::default()
-    };
+    let size = n.list(size)?;
+    let count = n.fact(size).element_count();
+    ensure!(!count.differs_from(&2.into()), "the size has {count} lengths, but must have 2");
+    if mode == Interpolation::Nearest && !repeats_pixels(n, image, size, coordinates) {
+        return nearest(n, image, size, coordinates);
+    }
+    let mut op = Resize { mode, coordinate_transformation_mode: coordinates, ..Resize::default() };
     if mode == Interpolation::Nearest {
-        let is_asymmetric = coordinates == CoordinateMode::Asymmetric;
-        op.nearest_mode = if is_asymmetric { NearestMode::Floor } else { NearestMode::RoundPreferCeil };
+        (op.coordinate_transformation_mode, op.nearest_mode) =
+            (CoordinateMode::Asymmetric, NearestMode::Floor);
     } else {
         image = n.cast(image, DType::F32)?;
     }
     if (mode, coordinates) == (Interpolation::Cubic, CoordinateMode::HalfPixel) {
         (op.cubic_coeff_a, op.exclude_outside) = (-0.5, true);
     }
-    let size = n.list(size)?;
-    Format::ChannelsLast.around(n, image, 4, |x| n.graph().apply(op, [Some(x), None, None, Some(size)]))
+    Format::ChannelsLast.around(n, image, 4, |x| {
+        // ONNX Runtime loses the sizes if it moves a transposition past a node that names its axes.
+        let sizes = n.apply(Concat { axis: 0 }, &[n.lengths(x, 0, 2)?, size])?;
+        n.graph().apply(op, [Some(x), None, None, Some(sizes)])
+    })
+}
+
+/// Whether each pixel becomes a block, of a size for which TensorFlow's arithmetic is exact.
+fn repeats_pixels(n: &Node, image: ValueId, size: ValueId, coordinates: CoordinateMode) -> bool {
+    let (image, size) = (n.fact(image), n.fact(size));
+    let (Some([_, height, width, _]), Some(size)) = (image.dims(), size.contents()) else { return false };
+    let is_exact = |(to, from): (&Dim, &Dim)| {
+        let factor = to.div_exact(from).and_then(|factor| factor.as_usize());
+        factor.is_some_and(|factor| factor as f32 * (factor as f32).recip() >= 1.0)
+    };
+    coordinates != CoordinateMode::AlignCorners && size.iter().zip([height, width]).all(is_exact)
+}
+
+/// TensorFlow scales positions in `f32`, and so may pick the pixel before the one that `Resize` would.
+fn nearest(n: &Node, image: ValueId, size: ValueId, coordinates: CoordinateMode) -> Result<ValueId> {
+    let number = |value: i64| n.constant(Tensor::scalar(value));
+    let real = |value| n.cast(value, DType::F32);
+    let corners = number((coordinates == CoordinateMode::AlignCorners).into());
+    let centres = number((coordinates == CoordinateMode::HalfPixel).into());
+    // The transposition moves nothing, and asks for rank 4.
+    (1..=2).try_fold(n.transpose(image, 0..4)?, |x, axis| {
+        let (from, to) = (n.lengths(x, axis, axis + 1)?, pick(n, size, 0, axis as i64 - 1)?);
+        let steps = n.apply(Max, &[n.apply(Sub, &[to, corners])?, number(1)])?;
+        let scale = n.apply(Div, &[real(n.apply(Sub, &[from, corners])?)?, real(steps)?])?;
+        // Positions are counted in half pixels, so that centring and rounding are done on integers.
+        let positions = n.apply(Range::default(), &[number(0), to, number(1)])?;
+        let halves = n.apply(Add, &[n.apply(Mul, &[positions, number(2)])?, centres])?;
+        let scaled = n.cast(n.apply(Mul, &[real(halves)?, scale])?, DType::I64)?;
+        let sources = n.apply(Div, &[n.apply(Add, &[scaled, corners])?, number(2)])?;
+        let sources = n.apply(Min, &[sources, n.apply(Sub, &[from, number(1)])?])?;
+        n.apply(Gather { axis: axis as i64 }, &[x, sources])
+    })
 }
 
 fn blocks(n: &Node, op: fn(usize, BlockOrder) -> Op) -> Result<ValueId> {

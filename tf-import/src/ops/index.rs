@@ -45,7 +45,12 @@ fn one_hot(n: &Node) -> Result<ValueId> {
     let is_negative = n.apply(Less, &[indices, n.like(indices, 0.0)?])?;
     let indices = n.apply(Where, &[is_negative, depth, indices])?;
     let values = n.apply(Concat { axis: 0 }, &[n.unsqueeze(off, [0])?, n.unsqueeze(on, [0])?])?;
-    n.apply(OneHot { axis: n.attribute("axis", -1)? }, &[indices, depth, values])
+    let op = OneHot { axis: n.attribute("axis", -1)? };
+    if n.dtype(values)? == DType::F32 {
+        return n.apply(op, &[indices, depth, values]);
+    }
+    // ONNX Runtime has the operator for few other types.
+    n.apply(Gather::default(), &[values, n.apply(op, &[indices, depth, n.ints(&[0, 1])])?])
 }
 
 /// Keeps so many diagonals below and above the main one, or all on a side whose number is negative.

@@ -58,11 +58,13 @@ fn window(n: &Node, rank: usize, strides: &[i64]) -> Result<Window> {
 }
 
 /// Writes down the padding if it is the same for images of every size. It then merges with a `Pad`, and other
-/// engines take it together with dilations.
+/// engines take it together with dilations, or with a stride beyond the kernel.
 fn with_fixed_padding(mut window: Window, kernel: &[Dim]) -> Result<Window> {
     let any_size: Vec<_> = kernel.iter().map(|_| Dim::fresh()).collect();
     let axes = window.slide(&any_size, Some(kernel), false)?;
-    let pads = (0..2).flat_map(|side| axes.iter().map(move |axis| axis.pads[side].as_usize()));
+    let pad =
+        |side: usize, axis: usize| if kernel[axis] == 1 { Some(0) } else { axes[axis].pads[side].as_usize() };
+    let pads = (0..2).flat_map(|side| (0..axes.len()).map(move |axis| pad(side, axis)));
     if let (AutoPad::SameUpper, Some(pads)) = (window.auto_pad, pads.collect()) {
         (window.auto_pad, window.pads) = (AutoPad::NotSet, pads);
     }
@@ -182,6 +184,8 @@ fn pool(n: &Node, rank: usize, op: fn(Window) -> Op) -> Result<ValueId> {
         None => n.required::<&[i64]>(name).map(<[i64]>::to_vec),
     };
     let kernel_shape = spatial(n, "ksize", &list("ksize", 1)?, rank, 1)?;
-    let window = Window { kernel_shape, ..window(n, rank, &list("strides", 2)?)? };
+    let kernel: Vec<_> = kernel_shape.iter().map(|&length| Dim::from(length)).collect();
+    let window =
+        with_fixed_padding(Window { kernel_shape, ..window(n, rank, &list("strides", 2)?)? }, &kernel)?;
     Format::of(n)?.around(n, n.input(0)?, rank, |x| n.apply(op(window), &[x]))
 }

@@ -1,5 +1,6 @@
 //! Frozen graphs, through the runtime.
 
+mod corners;
 mod fixtures;
 mod mistakes;
 mod options;
@@ -53,6 +54,11 @@ fn placeholder(name: &str, sizes: &[i64]) -> NodeDef {
 
 fn floats(sizes: &[i64], values: &[f32]) -> TensorProto {
     TensorProto { dtype: FLOAT, tensor_shape: shape(sizes), float_val: values.into(), ..Default::default() }
+}
+
+fn integers(values: &[i32]) -> TensorProto {
+    let tensor_shape = shape(&[values.len() as i64]);
+    TensorProto { dtype: 3, tensor_shape, int_val: values.into(), ..Default::default() }
 }
 
 fn constant(name: &str, tensor: TensorProto) -> NodeDef {

@@ -13,10 +13,11 @@ fn parse(nodes: impl Into<Vec<NodeDef>>) -> Result<Program> {
 
 #[test]
 fn the_other_files_of_tensorflow_are_named() {
-    let files: [(&[u8], &[&str]); 4] = [
+    let files: [(&[u8], &[&str]); 5] = [
         (b"\x08\x01\x12\x85\x01\x0a\x83\x01\x12\x81\x01", &["SavedModel", "freeze"]),
         (b"\x0a\x83\x01\x12\x81\x01\x0a\x7f", &["MetaGraph", "freeze"]),
         (b"node {\n  name: \"x\"\n}\n", &["as text", "as_text=False"]),
+        (b"saved_model_schema_version: 1\n", &["SavedModel", "freeze"]),
         (b"\x1c\0\0\0TFL3", &["TensorFlow Lite", "tf2onnx"]),
     ];
     for (bytes, words) in files {

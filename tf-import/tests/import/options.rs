@@ -3,7 +3,9 @@
 use sardonyx::{Dimension, ImageLayout, Options, ParseOptions, Port, SaveOptions, Session, Tensor};
 
 use crate::schema::{AttrValue, NodeDef, TensorProto};
-use crate::{FLOAT, assert_refused, constant, dtype, floats, graph, list, load, node, placeholder, text};
+use crate::{
+    FLOAT, assert_refused, constant, dtype, floats, graph, integers, list, load, node, placeholder, text,
+};
 
 fn described(ports: &[Port]) -> Vec<String> {
     ports.iter().map(|port| format!("{} {}", port.name(), port.fact())).collect()
@@ -94,7 +96,20 @@ fn an_input_with_a_default_may_be_left_out() {
 fn the_caller_may_have_channels_first_whichever_the_graph_has() {
     let options = ParseOptions::new().image_layout(ImageLayout::Nchw);
     let image = |values: [f32; 6]| Tensor::new(&[1, 2, 1, 3], values.into()).unwrap();
-    for nodes in [mixer(&[-1, 1, 3, 2], "NHWC"), mixer(&[-1, 2, 1, 3], "NCHW")] {
+    let (to_nchw, to_nhwc) = ([0, 3, 1, 2], [0, 2, 3, 1]);
+    let transposing = |sizes: &[i64], before: [i32; 4], format, after: [i32; 4]| {
+        let mut nodes = mixer(sizes, format)[..2].to_vec();
+        nodes.extend([constant("before", integers(&before)), node("turned", "Transpose", &["x", "before"])]);
+        nodes.extend([convolution("mixed", "turned", format), constant("after", integers(&after))]);
+        nodes.push(node("y", "Transpose", &["mixed", "after"]));
+        nodes
+    };
+    for nodes in [
+        mixer(&[-1, 1, 3, 2], "NHWC").to_vec(),
+        mixer(&[-1, 2, 1, 3], "NCHW").to_vec(),
+        transposing(&[-1, 1, 3, 2], to_nchw, "NCHW", to_nhwc),
+        transposing(&[-1, 2, 1, 3], to_nhwc, "NHWC", to_nchw),
+    ] {
         let session = load(&options, nodes.clone()).unwrap();
         assert_eq!(described(session.inputs()), ["x f32[x_0, 2, 1, 3]"]);
         let outputs = session.run([("x", image([1., 2., 3., 10., 20., 30.]))]).unwrap();
