@@ -17,6 +17,8 @@ fn main() {
             "--build-id",
             // The only kind of table that is rebuilt when a symbol is renamed.
             "--hash-style=gnu",
+            // A program that is linked by the library's path, as CMake does, would otherwise record that path.
+            "-soname,libsardonyx.so",
         ] {
             println!("cargo::rustc-link-arg-cdylib=-Wl,{flag}");
         }

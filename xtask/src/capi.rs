@@ -174,6 +174,7 @@ impl User {
         let (library, header) =
             (self.prefix.join("lib/libsardonyx.so"), self.prefix.join("include/sardonyx.h"));
         let symbols = cmd!(self.sh, "nm --dynamic --defined-only --format=just-symbols {library}").read()?;
+        ensure!(cmd!(self.sh, "readelf --dynamic {library}").read()?.contains("SONAME"), "it has no SONAME");
         let header = self.sh.read_file(header)?;
         let undeclared: Vec<_> =
             symbols.lines().filter(|symbol| !header.contains(&format!("{symbol}("))).collect();
@@ -239,7 +240,7 @@ impl User {
         refuses(compile("prefix/lib/libsardonyx.so").arg(digits), "the runtime library itself")?;
         sh.hard_link("prefix/bin/sardonyx", "sardonyx")?;
         refuses(
-            cmd!(sh, "./sardonyx compile {digits} -o third.so").env_remove("SARDONYX_RUNTIME"),
+            cmd!(sh, "./sardonyx compile {digits} -o third.so").env("SARDONYX_RUNTIME", ""),
             "name it with --runtime",
         )
     }

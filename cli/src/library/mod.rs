@@ -37,8 +37,8 @@ pub(crate) struct Runtime {
 impl Runtime {
     /// Reads the one that is named, or else the one that is installed with this command.
     pub(crate) fn find(named: Option<PathBuf>) -> Result<Self> {
-        let path =
-            named.or_else(|| std::env::var_os(VARIABLE).map(PathBuf::from)).map_or_else(installed, Ok)?;
+        let variable = std::env::var_os(VARIABLE).filter(|path| !path.is_empty());
+        let path = named.or(variable.map(PathBuf::from)).map_or_else(installed, Ok)?;
         Self::read(&path).with_context(|| format!("cannot use {} as the runtime library", path.display()))
     }
 

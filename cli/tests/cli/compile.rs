@@ -45,5 +45,9 @@ fn a_library_needs_the_runtime_library() {
         let command = env!("CARGO_BIN_EXE_sardonyx");
         refuses(&["-o", "model.so", "--runtime", command], "not a libsardonyx.so");
         sandbox.refuses(&["run", command], 1, "holds no program");
+        let mut start = [0; 4096];
+        std::io::Read::read_exact(&mut std::fs::File::open(command).unwrap(), &mut start).unwrap();
+        sandbox.write("cut.so", start);
+        sandbox.refuses(&["run", "cut.so"], 1, "cut short, with 4096 of");
     }
 }
