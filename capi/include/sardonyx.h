@@ -127,7 +127,9 @@ typedef struct sardonyx_state sardonyx_state;
 typedef struct sardonyx_cancel_token sardonyx_cancel_token;
 
 /* A custom operator's callbacks are called from any thread, and from several at once. They must not throw, nor use the
- * program or session that calls them. The attributes and inputs are valid only during the call. */
+ * program or session that calls them. The attributes and inputs are valid only during the call. The library destroys
+ * the handles that `infer` and `compute` leave in `outputs`, even after a failure, so none may be an input's, or one
+ * that is destroyed already. */
 
 /* Stores a new shape in each of `outputs`, which the library then owns. It is called when an instruction is added,
  * where dimensions may be dynamic, and again with the actual shapes. A dimension that keeps the name of an input's is
@@ -273,7 +275,7 @@ sardonyx_status sardonyx_tensor_shape(const sardonyx_tensor *tensor, sardonyx_sh
 sardonyx_status sardonyx_tensor_data(const sardonyx_tensor *tensor, const void **data);
 
 /* The elements of a tensor on the host, for writing until it is next passed to a function. Elements that the engine or
- * another tensor shares are copied first. */
+ * another tensor shares are copied first. A Boolean must be 0 or 1, and a narrow integer in its range. */
 sardonyx_status sardonyx_tensor_mutable_data(sardonyx_tensor *tensor, void **data);
 
 /* The address of the elements on a GPU, or null if they are on the host. */
@@ -457,8 +459,8 @@ sardonyx_status sardonyx_program_save(
 /* The module of this name or, without one, the main module. `name` may be null. */
 sardonyx_status sardonyx_program_module(const sardonyx_program *program, const char *name, sardonyx_module **module);
 
-/* Adds an empty module, or a copy of one from any program. Sessions can run it if it is an entry point. `source` may be
- * null. */
+/* Adds an empty module, or a copy of one from any program. Sessions can run it if it is an entry point. A copy has
+ * instructions of its own. `source` may be null. */
 sardonyx_status sardonyx_program_add_module(
     sardonyx_program *program, const char *name, bool is_entry_point, const sardonyx_module *source,
     sardonyx_module **module);
@@ -522,10 +524,26 @@ sardonyx_status sardonyx_module_instructions(
 sardonyx_status sardonyx_module_returns(
     const sardonyx_module *module, sardonyx_instruction *list, size_t capacity, size_t *count);
 
+/* The name of what is returned at a position. */
+sardonyx_status sardonyx_module_return_name(const sardonyx_module *module, size_t index, char **name);
+
 /* Lists what an instruction reads, with 0 for an argument that is left out. */
 sardonyx_status sardonyx_instruction_arguments(
     const sardonyx_module *module, sardonyx_instruction instruction, sardonyx_instruction *list, size_t capacity,
     size_t *count);
+
+/* Lists the last of those arguments, which the last parameters of the instruction's modules receive. */
+sardonyx_status sardonyx_instruction_captures(
+    const sardonyx_module *module, sardonyx_instruction instruction, sardonyx_instruction *list, size_t capacity,
+    size_t *count);
+
+/* How many modules an instruction runs, such as the two branches of an If. */
+sardonyx_status sardonyx_instruction_module_count(
+    const sardonyx_module *module, sardonyx_instruction instruction, size_t *count);
+
+/* A copy of one, in a program of its own. */
+sardonyx_status sardonyx_instruction_module(
+    const sardonyx_module *module, sardonyx_instruction instruction, size_t index, sardonyx_module **copy);
 
 /* Lists all the results of the operation that an instruction is one of. */
 sardonyx_status sardonyx_instruction_results(
@@ -544,6 +562,10 @@ sardonyx_status sardonyx_instruction_shape(
 /* What an instruction is. */
 sardonyx_status sardonyx_instruction_kind(
     const sardonyx_module *module, sardonyx_instruction instruction, sardonyx_kind *kind);
+
+/* The name that an instruction had in a model file, or "". */
+sardonyx_status sardonyx_instruction_source_name(
+    const sardonyx_module *module, sardonyx_instruction instruction, char **name);
 
 /* The name of a parameter. */
 sardonyx_status sardonyx_instruction_parameter(

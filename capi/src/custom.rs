@@ -1,5 +1,6 @@
 //! Operators that C defines through callbacks.
 
+use std::collections::HashSet;
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -102,18 +103,28 @@ impl Definition {
         (name, callback): (&str, Callback<T>),
         attributes: &Attributes,
         inputs: &[T],
-        mut outputs: Vec<Option<Box<T>>>,
+        mut outputs: Vec<*mut T>,
     ) -> Result<Vec<T>> {
         let (attributes, inputs) = (as_values(attributes), pointers(inputs));
-        let (slots, count) = (outputs.as_mut_ptr().cast(), outputs.len());
-        // SAFETY: an `Option<Box<T>>` is laid out as a pointer, and the callback leaves null or a handle in each.
-        Status::check(name, || unsafe {
+        let (slots, count) = (outputs.as_mut_ptr(), outputs.len());
+        // SAFETY: the handles and the arrays outlive the call.
+        let outcome = Status::check(name, || unsafe {
             callback(self.user_data, &attributes, inputs.as_ptr(), inputs.len(), slots, count)
-        })?;
-        let given = |(index, output): (usize, Option<Box<T>>)| {
-            output.map(|handle| *handle).ok_or_else(|| error!(Options, "`{name}` left output {index} null"))
+        });
+        let mut owned = HashSet::<_>::from_iter(inputs);
+        let take = |(index, handle): (usize, *mut T)| {
+            ensure!(!handle.is_null(), Options, "`{name}` left output {index} null");
+            ensure!(
+                owned.insert(handle.cast_const()),
+                Options,
+                "`{name}` gave the handle of an input or of another output as output {index}, which needs its own"
+            );
+            // SAFETY: the header says that any other handle that is left here is ours.
+            Ok(*unsafe { Box::from_raw(handle) })
         };
-        outputs.into_iter().enumerate().map(given).collect()
+        // All are taken, so that they are freed whatever failed.
+        let taken: Vec<_> = outputs.into_iter().enumerate().map(take).collect();
+        outcome.and_then(|()| taken.into_iter().collect())
     }
 }
 
@@ -149,8 +160,8 @@ impl sardonyx::CustomOperator for Definition {
 
     fn infer(&self, inputs: &[Fact], attributes: &Attributes) -> Result<Vec<Fact>> {
         let shapes: Vec<_> = inputs.iter().map(shape_of).collect::<Result<_>>()?;
-        let outputs =
-            self.call(("infer", self.infer), attributes, &shapes, vec![None; self.traits.output_count])?;
+        let slots = vec![std::ptr::null_mut(); self.traits.output_count];
+        let outputs = self.call(("infer", self.infer), attributes, &shapes, slots)?;
         outputs.iter().map(|shape| fact_of(shape, inputs)).collect()
     }
 
@@ -165,7 +176,7 @@ impl sardonyx::CustomOperator for Definition {
         // They are moved, since writing to a clone would copy it.
         let nothing = sardonyx::Tensor::scalar(false);
         let moved = outputs.iter_mut().map(|output| std::mem::replace(output, nothing.clone()));
-        let handles = moved.map(|tensor| Some(Box::new(Tensor::Engine(tensor)))).collect();
+        let handles = moved.map(|tensor| Box::into_raw(Box::new(Tensor::Engine(tensor)))).collect();
         let computed = self.call(("compute", self.compute), attributes, &inputs, handles)?;
         for (output, handle) in outputs.iter_mut().zip(computed) {
             *output = match handle {

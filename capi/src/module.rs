@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use sardonyx::ir::{bail, error};
 use sardonyx::{InstructionKind, Operation, Result};
 
-use crate::boundary::Buffer;
+use crate::boundary::{Buffer, item};
 use crate::program::Program;
 use crate::shape::Shape;
 use crate::tensor::Tensor;
@@ -190,6 +190,12 @@ api!(
         module.list(list, |module, _| Ok(module.returns()))
     }
 
+    /// The name of what is returned at a position.
+    #[gives(name)]
+    fn sardonyx_module_return_name(module: &Module, index: usize) -> Result<String> {
+        module.with(|module, _| Ok(item(&module.outputs(), index)?.name().to_owned()))
+    }
+
     /// Lists what an instruction reads, with 0 for an argument that is left out.
     #[gives(count)]
     fn sardonyx_instruction_arguments(
@@ -198,6 +204,33 @@ api!(
         #[count(capacity)] list: Buffer<Instruction>,
     ) -> Result<usize> {
         module.list(list, |module, numbers| module.arguments(numbers.find(instruction)?))
+    }
+
+    /// Lists the last of those arguments, which the last parameters of the instruction's modules receive.
+    #[gives(count)]
+    fn sardonyx_instruction_captures(
+        module: &Module,
+        instruction: Instruction,
+        #[count(capacity)] list: Buffer<Instruction>,
+    ) -> Result<usize> {
+        module.list(list, |module, numbers| module.captures(numbers.find(instruction)?))
+    }
+
+    /// How many modules an instruction runs, such as the two branches of an If.
+    #[gives(count)]
+    fn sardonyx_instruction_module_count(module: &Module, instruction: Instruction) -> Result<usize> {
+        module.with(|module, numbers| Ok(module.modules(numbers.find(instruction)?)?.len()))
+    }
+
+    /// A copy of one, in a program of its own.
+    #[gives(copy)]
+    fn sardonyx_instruction_module(
+        module: &Module,
+        instruction: Instruction,
+        index: usize,
+    ) -> Result<Module> {
+        let modules = module.with(|module, numbers| module.modules(numbers.find(instruction)?))?;
+        Module::find(&Program::new(item(&modules, index)?.clone().into()), None)
     }
 
     /// Lists all the results of the operation that an instruction is one of.
@@ -236,6 +269,14 @@ api!(
             InstructionKind::Parameter(_) => Kind::Parameter,
             InstructionKind::Literal(_) => Kind::Literal,
             _ => Kind::Operation,
+        })
+    }
+
+    /// The name that an instruction had in a model file, or "".
+    #[gives(name)]
+    fn sardonyx_instruction_source_name(module: &Module, instruction: Instruction) -> Result<String> {
+        module.with(|module, numbers| {
+            Ok(module.source_name(numbers.find(instruction)?)?.unwrap_or("").to_owned())
         })
     }
 

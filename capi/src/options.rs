@@ -12,6 +12,9 @@ use crate::custom::CustomOperator;
 use crate::shape::Shape;
 use crate::tensor::Tensor;
 
+/// The keys for which each setting adds an item. Any other keeps only its last, so that reused options do not grow.
+const LISTS: [&str; 5] = ["output", "skip", "include", "exclude", "runs_on"];
+
 #[derive(Default)]
 pub(crate) struct Options {
     words: Vec<(String, String)>,
@@ -21,6 +24,11 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    fn set(&mut self, key: &str, value: &str) {
+        self.words.retain(|(other, _)| other != key || LISTS.contains(&key));
+        self.words.push((key.to_owned(), value.to_owned()));
+    }
+
     fn for_parsing(&mut self, set: impl FnOnce(ParseOptions) -> ParseOptions) -> Result<()> {
         self.parse = Some(set(self.parse.take().unwrap_or_default()));
         Ok(())
@@ -63,6 +71,11 @@ impl Reader<'_> {
     }
 
     pub(crate) fn list(&mut self, key: &'static str) -> Vec<String> {
+        debug_assert!(LISTS.contains(&key), "{key} is not in LISTS");
+        self.values(key)
+    }
+
+    fn values(&mut self, key: &'static str) -> Vec<String> {
         self.known.push(key);
         self.words.iter().filter(|(other, _)| other == key).map(|(_, value)| value.clone()).collect()
     }
@@ -71,7 +84,7 @@ impl Reader<'_> {
         let parse = |text: String| {
             text.parse().map_err(|cause| error!(Options, "the option {key:?} cannot be {text:?}: {cause}"))
         };
-        self.list(key).pop().map(parse).transpose()
+        self.values(key).pop().map(parse).transpose()
     }
 
     fn set<O, T: FromStr<Err: Display>>(
@@ -125,7 +138,7 @@ api!(
     /// Sets an option, as in ("threads", "2"), or adds an item to one that is a list. The function that is given the
     /// options checks them, and refuses any for which it has no use.
     fn sardonyx_options_set(options: &mut Options, key: &str, value: &str) -> Result<()> {
-        options.words.push((key.to_owned(), value.to_owned()));
+        options.set(key, value);
         Ok(())
     }
 
@@ -170,3 +183,16 @@ api!(
         options.for_running(|options| options.cancel_token(token))
     }
 );
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_lists_grow() {
+        let mut options = super::Options::default();
+        for (key, value) in [("timeout", "1"), ("output", "a"), ("timeout", "2"), ("output", "b")] {
+            options.set(key, value);
+        }
+        let values: Vec<_> = options.words.iter().map(|(_, value)| value).collect();
+        assert_eq!(values, ["a", "2", "b"]);
+    }
+}

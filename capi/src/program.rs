@@ -14,7 +14,7 @@ use crate::options::{Options, read};
 pub(crate) struct Program(Arc<Mutex<(sardonyx::Program, Numbering)>>);
 
 impl Program {
-    fn new(program: sardonyx::Program) -> Self {
+    pub(crate) fn new(program: sardonyx::Program) -> Self {
         Self(Arc::new(Mutex::new((program, Numbering::new()))))
     }
 
@@ -73,7 +73,8 @@ api!(
         Module::find(program, name)
     }
 
-    /// Adds an empty module, or a copy of one from any program. Sessions can run it if it is an entry point.
+    /// Adds an empty module, or a copy of one from any program. Sessions can run it if it is an entry point. A copy
+    /// has instructions of its own.
     #[gives(module)]
     fn sardonyx_program_add_module(
         program: &mut Program,
@@ -81,7 +82,9 @@ api!(
         is_entry_point: bool,
         source: Option<&Module>,
     ) -> Result<Module> {
-        let module = source.map(Module::snapshot).unwrap_or_default();
+        let mut module = source.map(Module::snapshot).unwrap_or_default();
+        // A plain copy would take an instruction that is later added to its source for one of its own.
+        module.set_model(module.model().clone());
         if is_entry_point {
             program.lock().0.add_entry_point(name, module)?;
         } else {

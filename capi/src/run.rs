@@ -21,11 +21,8 @@ fn for_running(options: Option<&Options>) -> Result<RunOptions> {
 
 /// Checks that no buffer shares memory with an input or with another buffer.
 fn check_apart(inputs: &Values, buffers: &Values) -> Result<()> {
-    fn wrapped(values: &Values) -> impl Iterator<Item = (&str, crate::boundary::Memory)> {
-        values.names().filter_map(move |name| Some((name, values.tensor(name).ok()?.memory()?)))
-    }
-    for (index, (name, memory)) in wrapped(buffers).enumerate() {
-        for (other, other_memory) in wrapped(inputs).chain(wrapped(buffers).take(index)) {
+    for (index, (name, memory)) in buffers.wrapped().enumerate() {
+        for (other, other_memory) in inputs.wrapped().chain(buffers.wrapped().take(index)) {
             ensure!(
                 !memory.overlaps(&other_memory),
                 Options,

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use sardonyx::ir::error;
 use sardonyx::{ParseOptions, Port, Result, Session};
 use serde_json::json;
 
-use crate::boundary::item;
+use crate::boundary::{item, named};
 use crate::embedded::Embedded;
 use crate::options::{Options, read};
 use crate::program::Program;
@@ -17,9 +16,7 @@ fn for_loading(options: Option<&Options>) -> Result<(ParseOptions, sardonyx::Opt
 }
 
 fn shape_of(ports: &[Port], name: &str) -> Result<Shape> {
-    let port = ports.iter().find(|port| port.name() == name).ok_or_else(|| {
-        error!(Options, "{name:?} is not among {:?}", Vec::from_iter(ports.iter().map(Port::name)))
-    })?;
+    let port = named(ports, Port::name, name)?;
     Shape::of(port.fact(), port.shape().cloned())
 }
 

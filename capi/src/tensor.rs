@@ -185,7 +185,7 @@ api!(
     }
 
     /// The elements of a tensor on the host, for writing until it is next passed to a function. Elements that the
-    /// engine or another tensor shares are copied first.
+    /// engine or another tensor shares are copied first. A Boolean must be 0 or 1, and a narrow integer in its range.
     #[gives(data)]
     fn sardonyx_tensor_mutable_data(tensor: &mut Tensor) -> Result<*mut c_void> {
         match tensor {

@@ -3,7 +3,7 @@
 use sardonyx::ir::{bail, error};
 use sardonyx::{Feed, Map, Outputs, Result, Value};
 
-use crate::boundary::item;
+use crate::boundary::{Memory, item, named};
 use crate::tensor::Tensor;
 
 #[derive(Clone)]
@@ -34,10 +34,7 @@ impl Values {
     }
 
     fn get(&self, name: &str) -> Result<&Item> {
-        self.0.iter().find(|(other, _)| other == name).map(|(_, item)| item).ok_or_else(|| {
-            let names: Vec<_> = self.0.iter().map(|(name, _)| name).collect();
-            error!(Options, "there is no value {name:?}; the names are {names:?}")
-        })
+        named(&self.0, |(name, _)| name, name).map(|(_, item)| item)
     }
 
     pub(crate) fn tensor(&self, name: &str) -> Result<&Tensor> {
@@ -49,6 +46,14 @@ impl Values {
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(name, _)| &**name)
+    }
+
+    /// The caller's memory that the tensors wrap.
+    pub(crate) fn wrapped(&self) -> impl Iterator<Item = (&str, Memory)> {
+        self.0.iter().filter_map(|(name, item)| match item {
+            Item::Tensor(tensor) => Some((&**name, tensor.memory()?)),
+            Item::Container(_) => None,
+        })
     }
 
     /// The inputs of a run that ends within the call, which may borrow the caller's memory.

@@ -46,6 +46,20 @@ static void editing(void) {
     FAILS(operation_set_result_count(split, SIZE_MAX), BAD_PARAMETER, "results");
 }
 
+static void results_and_copies(void) {
+    sardonyx_program *program = EMPTY(program);
+    sardonyx_module *graph = NEW(module, program_module, program, NULL);
+    sardonyx_instruction x = GET(sardonyx_instruction, module_add_parameter, graph, "x", SHAPE(F32, 1)), last = x;
+    sardonyx_module *copy = NEW(module, program_add_module, program, "copy", false, graph);
+    (void)GET(sardonyx_instruction, module_add_literal, copy, FLOATS(7));
+    /* The result takes the place of the argument. */
+    OK(module_add_instruction(graph, OPERATION("Neg"), &last, 1, &last));
+    OK(module_add_return(graph, "y", last));
+    ASSERT(holds(run(program, one("x", FLOATS(3))), "y", FLOATS(-3)) && !strcmp(TEXT(module_return_name, graph, 0), "y"));
+    FAILS(module_add_return(copy, "y", last), BAD_PARAMETER, "another module");
+    ASSERT(!*TEXT(instruction_source_name, graph, last));
+}
+
 static void modules_and_files(void) {
     sardonyx_program *program = EMPTY(program), *failed;
     sardonyx_module *graph = NEW(module, program_module, program, NULL);
@@ -60,6 +74,13 @@ static void modules_and_files(void) {
     sardonyx_instruction y = GET(sardonyx_instruction, module_add_instruction_with_modules, graph, OPERATION("If"), &go,
                                  1, LIST(const sardonyx_module *, negate, keep_it), &x, 1);
     OK(module_add_return(graph, "y", y));
+    sardonyx_instruction listed, copied;
+    ASSERT(GET(size_t, instruction_captures, graph, y, &listed, 1) == 1 && listed == x);
+    ASSERT(GET(size_t, instruction_module_count, graph, y) == 2 && !GET(size_t, instruction_module_count, graph, x));
+    sardonyx_module *branch = NEW(module, instruction_module, graph, y, 0);
+    (void)GET(size_t, module_returns, branch, &copied, 1);
+    ASSERT(!strcmp(TEXT(operation_name, NEW(operation, instruction_operation, branch, copied)), "Neg"));
+    FAILS(instruction_module(graph, y, 2, &branch), BAD_PARAMETER, "must be below 2");
     OK(program_set_tag(program, "v1"));
     ASSERT(strstr(TEXT(program_describe, program), "\"entry_points\":[\"choose\",\"negate\"]"));
 
@@ -103,8 +124,12 @@ static void parse_options(const char *digits) {
     static const char frozen[] = "\x0a\x1d\x0a\x01x\x12\x0bPlaceholder\x2a\x0b\x0a\x05""dtype\x12\x02\x30\x01"
                                  "\x0a\x14\x0a\x01y\x12\x03Neg\x1a\x01x\x2a\x07\x0a\x01T\x12\x02\x30\x01";
     session = NEW(session, session_parse, frozen, sizeof frozen - 1, OPTIONS("output", "y:0"));
-    ASSERT(GET(size_t, shape_lengths, NEW(shape, session_input_shape, session, "x"), NULL, 0) == SARDONYX_DYNAMIC);
-    ASSERT(holds(NEW(values, session_run, session, one("x", FLOATS(1)), NULL), "y", FLOATS(-1)));
+    ASSERT(GET(size_t, shape_lengths, NEW(shape, session_input_shape, session, "x:0"), NULL, 0) == SARDONYX_DYNAMIC);
+    sardonyx_values *outputs = NEW(values, session_run, session, one("x:0", FLOATS(1)), NULL);
+    ASSERT(holds(outputs, "y:0", FLOATS(-1)) && !strcmp(TEXT(values_name, outputs, 0), "y"));
+    sardonyx_module *graph = NEW(module, program_module, NEW(program, program_parse, frozen, sizeof frozen - 1, NULL), NULL);
+    sardonyx_instruction y;
+    ASSERT(GET(size_t, module_returns, graph, &y, 1) == 1 && !strcmp(TEXT(instruction_source_name, graph, y), "y"));
 }
 
 static const float *probabilities(const sardonyx_program *program, const sardonyx_values *inputs) {
@@ -141,6 +166,7 @@ static void transforming(const char *digits) {
 int main(int argc, char **argv) {
     ASSERT(argc == 2);
     editing();
+    results_and_copies();
     modules_and_files();
     parse_options(argv[1]);
     transforming(argv[1]);

@@ -133,9 +133,32 @@ static void custom_operators(void) {
     ASSERT(data.releases == 1);
 }
 
+/* Gives its first output a handle of its own, and its second that one again or the input's. */
+static sardonyx_status infer_shared(void *user_data, const sardonyx_values *attributes, const sardonyx_shape *const *inputs,
+                                    size_t input_count, sardonyx_shape **outputs, size_t output_count) {
+    (void)attributes, (void)input_count, (void)output_count;
+    OK(shape_with_dtype(inputs[0], SARDONYX_F32, &outputs[0]));
+    outputs[1] = *(bool *)user_data ? outputs[0] : (sardonyx_shape *)inputs[0];
+    return SARDONYX_OK;
+}
+
+static void shared_handles(void) {
+    bool repeats;
+    sardonyx_custom_operator *custom = NEW(custom_operator, custom_operator_create, "test.Shared", infer_shared, compute, NULL,
+                                           NULL, &repeats, OPTIONS("output_count", "2"));
+    sardonyx_operation *operation = NEW(operation, operation_create_custom, custom, NULL);
+    sardonyx_module *graph = NEW(module, program_module, EMPTY(program), NULL);
+    sardonyx_instruction x = GET(sardonyx_instruction, module_add_parameter, graph, "x", SHAPE(F32, 1)), failed;
+    for (int way = 0; way < 2; way++) {
+        repeats = way;
+        FAILS(module_add_instruction(graph, operation, &x, 1, &failed), BAD_PARAMETER, "output 1, which needs its own");
+    }
+}
+
 int main(void) {
     runs();
     threads();
+    shared_handles();
     custom_operators();
     return 0;
 }

@@ -30,12 +30,9 @@ macro_rules! api {
             ) -> $crate::status::Status {
                 fn body($($argument: $ty),*) -> Result<$output> $body
 
-                $crate::boundary::guard(stringify!($name), &|| {
-                    $(
-                        $crate::boundary::require(stringify!($out), $out.is_null())?;
-                        // SAFETY: the caller gives room for the result.
-                        unsafe { $out.write_bytes(0, 1) };
-                    )?
+                // The result is written last, since it may take the place of an item of an array.
+                let status = $crate::boundary::guard(stringify!($name), &|| {
+                    $($crate::boundary::require(stringify!($out), $out.is_null())?;)?
                     $(
                         let is_missing = <$ty as $crate::boundary::Argument>::is_missing($argument, 1 $(* $count)?);
                         $crate::boundary::require(stringify!($argument), is_missing)?;
@@ -48,11 +45,16 @@ macro_rules! api {
                     let _result = body($($argument),*)?;
                     $(
                         let raw = $crate::boundary::Output::into_raw(_result)?;
-                        // SAFETY: as above.
+                        // SAFETY: the caller gives room for the result.
                         unsafe { $out.write(raw) };
                     )?
                     Ok(())
-                })
+                });
+                $(if status != $crate::status::Status::OK && !$out.is_null() {
+                    // SAFETY: as above.
+                    unsafe { $out.write_bytes(0, 1) };
+                })?
+                status
             }
         )+
 
@@ -96,4 +98,12 @@ pub(crate) fn require(name: &str, is_missing: bool) -> Result<()> {
 /// The item at a caller's index.
 pub(crate) fn item<T>(items: &[T], index: usize) -> Result<&T> {
     items.get(index).ok_or_else(|| error!(Options, "the index is {index}, but must be below {}", items.len()))
+}
+
+/// The item that a caller names. As in a run, TensorFlow's `node:0` stands for `node`.
+pub(crate) fn named<'a, T>(items: &'a [T], name_of: fn(&T) -> &str, name: &str) -> Result<&'a T> {
+    let find = |name: &str| items.iter().find(|item| name_of(item) == name);
+    find(name).or_else(|| find(name.strip_suffix(":0")?)).ok_or_else(|| {
+        error!(Options, "{name:?} is not among {:?}", Vec::from_iter(items.iter().map(name_of)))
+    })
 }

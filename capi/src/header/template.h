@@ -65,7 +65,9 @@ typedef struct sardonyx_embedded sardonyx_embedded;
 @HANDLES@
 
 /* A custom operator's callbacks are called from any thread, and from several at once. They must not throw, nor use the
- * program or session that calls them. The attributes and inputs are valid only during the call. */
+ * program or session that calls them. The attributes and inputs are valid only during the call. The library destroys
+ * the handles that `infer` and `compute` leave in `outputs`, even after a failure, so none may be an input's, or one
+ * that is destroyed already. */
 
 /* Stores a new shape in each of `outputs`, which the library then owns. It is called when an instruction is added,
  * where dimensions may be dynamic, and again with the actual shapes. A dimension that keeps the name of an input's is
