@@ -123,8 +123,8 @@ impl Bench {
     }
 
     fn measure(&self, contenders: &mut [Contender]) -> Result<()> {
-        let (mut progress, count) = (Progress::new(), contenders.len());
-        let share = |contender: &Contender| self.budget.share(contender.times.len(), contender.elapsed);
+        let (mut progress, count, budget) = (Progress::new(), contenders.len(), &self.budget);
+        let share = |contender: &Contender| budget.share(contender.times.len(), contender.elapsed);
         // Whoever is furthest behind goes next.
         while let Some(next) =
             (0..count).min_by(|&a, &b| share(&contenders[a]).total_cmp(&share(&contenders[b])))
@@ -141,7 +141,7 @@ impl Bench {
             let (runs, before, start) = (contender.times.len(), contender.elapsed, Instant::now());
             let times = contender.turn(&|started| {
                 let is_first_round = started < contender.callers;
-                self.budget.share(runs + started, before + start.elapsed())
+                budget.share(runs + started, before + start.elapsed())
                     < if is_first_round { 1.0 } else { goal }
             })?;
             contender.elapsed += start.elapsed();

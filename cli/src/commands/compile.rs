@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sardonyx::{Program, SaveOptions};
+use serde_json::json;
 
 use crate::engine::Compiler;
 use crate::library::{Runtime, is_library};
-use crate::table::scaled;
+use crate::table::{printable, scaled};
+use crate::{files, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -20,16 +22,17 @@ pub(crate) struct Compile {
     /// ONNX, TensorFlow or .sdx files. Each of several becomes an entry point, named after its file or as in NAME=FILE
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<PathBuf>,
-    /// The file to write: an .sdx file or, ending in .so, a shared library that also holds the engine
+    /// The .sdx file to write. Ending in .json it is text, and in .so a shared library that also holds the engine
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// A label that can be checked when the file is loaded
     #[arg(long)]
     tag: Option<String>,
     /// Leave out the cache
-    #[arg(long, conflicts_with_all = ["threads", "opt_level", "device"])]
+    #[arg(long, conflicts_with_all = ["threads", "opt_level", "device", "precision"])]
+    #[arg(conflicts_with_all = ["fast_math", "exhaustive_tuning", "strict"])]
     portable: bool,
-    /// Write the file as JSON
+    /// Print what was written as JSON
     #[arg(long)]
     json: bool,
     /// The libsardonyx.so to make a library from [default: SARDONYX_RUNTIME, or beside this command, or in ../lib]
@@ -43,6 +46,11 @@ pub(crate) struct Compile {
 
 impl Compile {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
+        let (ending, path) = (files::extension(&self.output), self.output.display());
+        ensure!(
+            !["onnx", "pb"].contains(&&*ending),
+            "{path} would not be what its name says; end it in .sdx, or see `sardonyx optimize`"
+        );
         let runtime = self.runtime()?;
         let mut program = self.open(&self.models[0])?;
         for model in &self.models[1..] {
@@ -53,7 +61,7 @@ impl Compile {
             }
         }
         self.tag.iter().for_each(|tag| program.set_tag(tag));
-        let options = SaveOptions::new().json(self.json);
+        let options = SaveOptions::new().json(ending == "json");
         let options = if self.portable { options } else { options.compiled_for(&self.compiler.options()) };
         match runtime {
             Some(mut runtime) => {
@@ -62,8 +70,13 @@ impl Compile {
             }
             None => program.save(&self.output, &options)?,
         }
-        let (size, names) = (scaled(self.output.metadata()?.len(), "B"), program.entry_points().join(", "));
-        Ok(writeln!(out, "wrote {} ({size}) with entry points {names}", self.output.display())?)
+        let (bytes, names) = (self.output.metadata()?.len(), program.entry_points());
+        if self.json {
+            let report = json!({ "output": path.to_string(), "bytes": bytes, "entry_points": names });
+            return terminal::print_json(out, &report);
+        }
+        let (size, names) = (scaled(bytes, "B"), printable(&names.join(", ")));
+        Ok(writeln!(out, "wrote {path} ({size}) with entry points {names}")?)
     }
 
     /// The engine that goes into the output, if that is a library.
@@ -72,7 +85,6 @@ impl Compile {
             ensure!(self.runtime.is_none(), "--runtime is for an output that ends in .so");
             return Ok(None);
         }
-        ensure!(!self.json, "a library's program is mapped, so it cannot be JSON; leave out --json");
         let runtime = Runtime::find(self.runtime.clone())?;
         if !self.portable {
             runtime.check_build()?;

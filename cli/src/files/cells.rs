@@ -19,7 +19,15 @@ pub(super) fn text(bytes: &[u8]) -> Result<String> {
 pub(crate) fn inline(text: &str, fact: &Fact) -> Option<Result<Value>> {
     let takes_text = fit::dtype(fact).is_ok_and(|dtype| dtype == DType::String);
     let cells: Vec<_> = if takes_text { vec![text] } else { text.split(',').collect() };
-    if text.trim_start().starts_with(['[', '{']) {
+    // Text may begin with a bracket too, as `[CLS]` does.
+    let holds_text = |rest: &str| rest.trim_start().starts_with(['"', '[', ']']);
+    let start = text.trim_start();
+    let is_json = if takes_text {
+        start.strip_prefix('[').is_some_and(holds_text)
+    } else {
+        start.starts_with(['[', '{'])
+    };
+    if is_json {
         return Some(json::parse(text).and_then(|root| json::value(root, fact)));
     }
     (takes_text || number(cells[0]).is_some()).then(|| {

@@ -1,8 +1,8 @@
 //! Tables as people and spreadsheets save them.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv_core::{ReadFieldResult, ReaderBuilder};
-use sardonyx::{DType, Port, Tensor};
+use sardonyx::{DType, Port, Tensor, Value};
 
 use super::{Named, cells, fit};
 use crate::names;
@@ -35,39 +35,76 @@ impl Row {
     pub(super) fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", String::as_str)
     }
+
+    fn column_of(&self, port: &Port) -> Option<usize> {
+        self.cells.iter().position(|cell| cell.trim() == port.name())
+    }
+}
+
+/// A table whose first row names its columns.
+struct Headed {
+    rows: Vec<Row>,
+    delimiter: Option<u8>,
+}
+
+impl Headed {
+    /// Spaces around the headings show that those around the other cells are no part of them either.
+    fn new(mut rows: Vec<Row>, delimiter: Option<u8>) -> Self {
+        if rows[0].cells.iter().skip(1).any(|cell| cell.starts_with(' ')) {
+            rows.iter_mut().flat_map(|row| &mut row.cells).for_each(|cell| *cell = cell.trim().to_owned());
+        }
+        Self { rows, delimiter }
+    }
 }
 
 /// The rows that are not empty, and the delimiter. That is the first of `delimiters` that splits the last line,
 /// which no title can be.
-pub(super) fn rows(text: &str, delimiters: &[u8]) -> (Vec<Row>, Option<u8>) {
+pub(super) fn rows(text: &str, delimiters: &[u8]) -> Result<(Vec<Row>, Option<u8>)> {
     let declared = text.lines().next().and_then(|line| line.trim_matches('"').strip_prefix("sep="));
     let declared = declared.and_then(|rest| rest.bytes().next());
     let last = text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
     let splits =
-        |&delimiter: &u8| split(last, Some(delimiter)).first().is_some_and(|row| row.cells.len() > 1);
+        |&delimiter: &u8| split(last, Some(delimiter)).0.first().is_some_and(|row| row.cells.len() > 1);
     let delimiter = declared.or_else(|| delimiters.iter().copied().find(splits));
-    let mut rows = split(text, delimiter);
+    let (mut rows, ends_line) = split(&format!("{text}\n"), delimiter);
+    if let Some(Row { line, cells }) = rows.last().filter(|_| !ends_line) {
+        let within = cells.last().map_or(0, |cell| cell.matches('\n').count());
+        bail!("line {} opens a quotation that is never closed", line - within);
+    }
     for row in &mut rows {
         row.cells
             .truncate(row.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1));
     }
     rows.retain(|row| !row.cells.is_empty() && (row.line > 1 || declared.is_none()));
-    (rows, delimiter)
+    Ok((rows, delimiter))
 }
 
-fn split(text: &str, delimiter: Option<u8>) -> Vec<Row> {
+/// The lines that are not blank, each as one cell with any quotation marks.
+fn lines(text: &str) -> Vec<Row> {
+    let filled = text.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty());
+    filled.map(|(text, line)| Row { line, cells: vec![text.to_owned()] }).collect()
+}
+
+/// Whether each sample is one element.
+fn is_column(port: &Port) -> bool {
+    port.fact().dims().is_some_and(|dims| dims.iter().skip(1).all(|dim| *dim == 1))
+}
+
+/// The rows, and whether a line's end closed the last.
+fn split(text: &str, delimiter: Option<u8>) -> (Vec<Row>, bool) {
     let mut reader = ReaderBuilder::new().delimiter(delimiter.unwrap_or(0)).build();
     let (mut rest, mut field, mut filled) = (text.as_bytes(), vec![0; text.len() + 1], 0);
-    let (mut rows, mut cells) = (Vec::new(), Vec::new());
+    let (mut rows, mut cells, mut is_closed) = (Vec::new(), Vec::new(), true);
     loop {
         let (result, read, written) = reader.read_field(rest, &mut field[filled..]);
         let ends_line = rest[..read].ends_with(b"\n");
         (rest, filled) = (&rest[read..], filled + written);
         match result {
-            ReadFieldResult::End => return rows,
+            ReadFieldResult::End => return (rows, is_closed),
             ReadFieldResult::Field { record_end } => {
                 cells.push(String::from_utf8_lossy(&field[..std::mem::take(&mut filled)]).into_owned());
                 if record_end {
+                    is_closed = ends_line;
                     let line = reader.line() as usize - usize::from(ends_line);
                     rows.push(Row { line, cells: std::mem::take(&mut cells) });
                 }
@@ -78,18 +115,39 @@ fn split(text: &str, delimiter: Option<u8>) -> Vec<Row> {
 }
 
 impl Dialect {
-    /// A whole table as one tensor, with a sample in each row.
-    pub(super) fn read(&self, text: &str, port: &Port, explain: &dyn Fn(String)) -> Result<Tensor> {
-        let dtype = fit::dtype(port.fact())?;
-        let is_column = port.fact().dims().is_some_and(|dims| dims.iter().skip(1).all(|dim| *dim == 1));
-        let (mut rows, delimiter) =
-            if dtype == DType::String && is_column { rows(text, &[]) } else { self.rows(text) };
-        if delimiter.is_none() && dtype != DType::String {
+    /// One tensor with a sample in each row: the column that the port's name heads, or else the whole table.
+    ///
+    /// Unless the file `is_csv` by its name, a line of text is taken as it is.
+    pub(super) fn read(
+        &self,
+        text: &str,
+        is_csv: bool,
+        port: &Port,
+        explain: &dyn Fn(String),
+    ) -> Result<Value> {
+        let (dtype, ports) = (fit::dtype(port.fact())?, std::slice::from_ref(port));
+        let is_text = dtype == DType::String;
+        let may_be_headed = is_column(port) && (is_csv || !is_text) && self.header != Some(false);
+        let is_among_others = |table: &Headed| table.rows[0].cells.len() > 1;
+        if may_be_headed && let Some(table) = self.headed(text, ports).ok().filter(is_among_others) {
+            explain(format!(
+                "only the column that {:?} heads in line {} is taken",
+                port.name(),
+                table.rows[0].line
+            ));
+            return Ok(self.columns(&table, ports)?.pop().context("it has no column")?.1);
+        }
+        let (mut rows, delimiter) = match is_text && is_column(port) {
+            true if is_csv => rows(text, &[])?,
+            true => (lines(text), None),
+            false => rows(text, self.delimiters())?,
+        };
+        if delimiter.is_none() && !is_text {
             rows.iter_mut()
                 .for_each(|row| row.cells = row.cell(0).split_whitespace().map(String::from).collect());
         }
         let (headers, data) = rows.split_at(self.header_rows(&rows, dtype, port.name())?);
-        let what = if dtype == DType::String { "text" } else { "numbers" };
+        let what = if is_text { "text" } else { "numbers" };
         let first = data.first().with_context(|| format!("it has no row of {what}"))?;
         if let Some(header) = headers.last() {
             let headings = header.cells.join(", ");
@@ -97,6 +155,8 @@ impl Dialect {
                 "the data begins at line {}, and its columns are taken in order, under \"{headings:.80}\"",
                 first.line
             ));
+        } else if is_text && is_csv && self.header.is_none() {
+            explain(format!("line {} is taken as data; if it is a heading, give --header yes", first.line));
         }
         let blank = |row: &Row| row.cells.iter().take_while(|cell| cell.trim().is_empty()).count();
         let start = data.iter().map(blank).min().unwrap_or(0);
@@ -113,22 +173,40 @@ impl Dialect {
             let cells = counted(row.cells.len(), "cell");
             bail!("line {} has {cells}, but line {} has {}{hint}", row.line, first.line, first.cells.len());
         }
+        let gap = data.windows(2).find(|pair| pair[1].line > pair[0].line + 1);
+        if let Some(pair) = gap.filter(|_| first.cells.len() == 1 && !is_text) {
+            explain(format!("line {} is empty, and is not taken for a missing value", pair[0].line + 1));
+        }
         let columns: Vec<_> = (start + usize::from(is_numbered)..first.cells.len()).collect();
-        fit::shaped(self.tensor(data, &columns, dtype, delimiter)?, port.fact())
+        Ok(fit::shaped(self.tensor(data, &columns, dtype, delimiter)?, port.fact())?.into())
     }
 
     /// Each port from the column that its name heads.
     pub(super) fn read_columns(&self, text: &str, ports: &[Port]) -> Result<Named> {
-        let (rows, delimiter) = self.rows(text);
-        let column = |row: &Row, port: &Port| row.cells.iter().position(|cell| cell.trim() == port.name());
-        let named = |row: &Row| ports.iter().filter(|port| column(row, port).is_some()).count();
-        let header = (0..rows.len())
-            .rev()
-            .max_by_key(|&index| named(&rows[index]))
-            .filter(|&index| named(&rows[index]) > 0);
-        let header =
-            header.with_context(|| format!("no row names the columns {:?}", names::of_ports(ports)))?;
-        let (header, data) = (&rows[header], &rows[header + 1..]);
+        ensure!(self.header != Some(false), "a table for several values needs a header that names them");
+        self.columns(&self.headed(text, ports)?, ports)
+    }
+
+    /// The table from the row that names the most ports. That row also shows which the delimiter is.
+    fn headed(&self, text: &str, ports: &[Port]) -> Result<Headed> {
+        let named = |row: &Row| ports.iter().filter(|port| row.column_of(port).is_some()).count();
+        let mut failure = anyhow!("no row names the columns {:?}, letter for letter", names::of_ports(ports));
+        for delimiters in [self.delimiters()].into_iter().chain(self.delimiters().chunks(1)) {
+            match rows(text, delimiters) {
+                Ok((mut rows, delimiter)) => {
+                    let best = (0..rows.len()).rev().max_by_key(|&index| named(&rows[index]));
+                    if let Some(header) = best.filter(|&index| named(&rows[index]) > 0) {
+                        return Ok(Headed::new(rows.split_off(header), delimiter));
+                    }
+                }
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    fn columns(&self, Headed { rows, delimiter }: &Headed, ports: &[Port]) -> Result<Named> {
+        let (header, data) = (&rows[0], &rows[1..]);
         ensure!(!data.is_empty(), "it has no row after the header");
         if let Some(row) = data.iter().find(|row| row.cells.len() > header.cells.len()) {
             bail!(
@@ -140,7 +218,7 @@ impl Dialect {
         }
         let mut values = Named::new();
         for port in ports {
-            let Some(column) = column(header, port) else {
+            let Some(column) = header.column_of(port) else {
                 ensure!(
                     !port.is_required(),
                     "it has no column {:?}; its columns are {:?}",
@@ -149,14 +227,14 @@ impl Dialect {
                 );
                 continue;
             };
-            let tensor = self.tensor(data, &[column], fit::dtype(port.fact())?, delimiter)?;
+            let tensor = self.tensor(data, &[column], fit::dtype(port.fact())?, *delimiter)?;
             values.push((port.name().to_owned(), fit::shaped(tensor, port.fact())?.into()));
         }
         Ok(values)
     }
 
-    fn rows(&self, text: &str) -> (Vec<Row>, Option<u8>) {
-        rows(text, if self.decimal == Some(Mark::Comma) { b"\t;|" } else { b"\t;|," })
+    fn delimiters(&self) -> &'static [u8] {
+        if self.decimal == Some(Mark::Comma) { b"\t;|" } else { b"\t;|," }
     }
 
     /// How many rows are titles or headings. One with any number in it is data, so that a typing error is not dropped.
@@ -164,8 +242,9 @@ impl Dialect {
         let is_datum = |cell: &String| {
             let cell = cell.trim();
             cells::number(cell).is_some()
-                || cell.trim_start_matches(['-', '+', '.', ',']).starts_with(|c: char| c.is_ascii_digit())
-                || ["NA", "N/A", "#N/A", "NULL"].iter().any(|missing| cell.eq_ignore_ascii_case(missing))
+                || cell.trim_start_matches(['-', '+', '.', ',']).starts_with(char::is_numeric)
+                || (cell.starts_with('#') && cell.ends_with(['!', '?']))
+                || ["NA", "N/A", "#N/A", "NULL", "?"].iter().any(|missing| cell.eq_ignore_ascii_case(missing))
         };
         let is_title = |row: &Row| match dtype {
             DType::String => row.cells == [name],
@@ -176,12 +255,15 @@ impl Dialect {
             let cells = row.cells.iter().skip_while(|cell| cell.is_empty());
             row.cells.len() > 1 && cells.enumerate().all(|(column, cell)| *cell == column.to_string())
         };
+        // Whole numbers below a short count prove little, and positions repeat it or count on.
+        let is_unlike = |first: &Row, second: &Row| {
+            let goes_on = second.cells == first.cells || second.cell(0) == first.cells.len().to_string();
+            second.cells.iter().any(|cell| cell.contains(['.', ','])) || (first.cells.len() > 4 && !goes_on)
+        };
         match (self.header, rows) {
             (Some(has_header), _) => Ok(if has_header { titles.max(1).min(rows.len()) } else { 0 }),
             (None, [first, _, ..]) if counts_columns(first) && first.cell(0).is_empty() => Ok(1),
-            (None, [first, second, ..])
-                if counts_columns(first) && second.cells.iter().any(|cell| cell.contains(['.', ','])) =>
-            {
+            (None, [first, second, ..]) if counts_columns(first) && is_unlike(first, second) => {
                 bail!(
                     "line {} counts from 0, as a header that pandas wrote does; give --header yes or no",
                     first.line

@@ -13,7 +13,7 @@ pub(super) fn dtype(fact: &Fact) -> Result<DType> {
     Ok(dtype)
 }
 
-pub(super) fn admits(dims: &[Dim], shape: &[usize]) -> bool {
+pub(crate) fn admits(dims: &[Dim], shape: &[usize]) -> bool {
     dims.len() == shape.len()
         && dims.iter().zip(shape).all(|(dim, &length)| dim.as_usize().is_none_or(|fixed| fixed == length))
 }
@@ -36,7 +36,13 @@ pub(super) fn shaped(tensor: Tensor, fact: &Fact) -> Result<Tensor> {
     if let Some(axis) = dims.iter().rposition(|dim| dim.as_usize().is_none()) {
         spread[axis] = count(&spread).and_then(|fixed| tensor.len().checked_div(fixed)).unwrap_or(0);
     }
-    let keeps_rows = long.len() <= 1 || (tensor.rank() == 2 && spread.len() > 2 && spread[0] == long[0]);
+    let keeps_rows = if long.len() <= 1 {
+        // A table's one row or column that is too long for a sample is a mistake, and not several samples.
+        let is_batch = dims.first().is_some_and(|dim| dim.as_usize().is_none()) && spread[0] > 1;
+        tensor.rank() <= 1 || !is_batch || spread[0] == tensor.len()
+    } else {
+        tensor.rank() == 2 && spread.len() > 2 && spread[0] == long[0]
+    };
     let spread = (keeps_rows && count(&spread) == Some(tensor.len())).then_some(spread);
     match padded.filter(|shape| admits(dims, shape)).or(spread) {
         Some(shape) => Ok(tensor.reshaped(&shape)?),

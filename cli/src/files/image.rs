@@ -224,8 +224,22 @@ fn length(dims: &[Dim], axes: &str, axis: char) -> Option<usize> {
     (dims.len() == axes.len()).then(|| dims[axes.find(axis)?].as_usize()).flatten()
 }
 
+/// Whether a file is a JPEG that lacks its end, which the decoder would fill with grey.
+fn is_cut_short(bytes: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    let Some(mut rest) = bytes.strip_prefix(b"\xff\xd8") else { return false };
+    // The segments before the first scan may hold a thumbnail, with an end of its own.
+    while let [0xff, marker @ ..=0xfe, high, low, ..] = *rest
+        && marker != START_OF_SCAN
+    {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    !rest.windows(2).any(|marker| marker == b"\xff\xd9")
+}
+
 /// The picture, upright. Unless it keeps its alpha, it lies on white.
 fn decode(bytes: &[u8], keeps_alpha: bool) -> Result<Rgba32FImage> {
+    ensure!(!is_cut_short(bytes), "it is a JPEG file that is cut short");
     let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
     let (width, height) = decoder.dimensions();
     let count = u64::from(width) * u64::from(height);

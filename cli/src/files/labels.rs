@@ -86,7 +86,7 @@ fn from_lines(text: &str) -> Result<Vec<String>> {
 }
 
 fn from_table(text: &str) -> Result<Vec<String>> {
-    let (rows, _) = csv::rows(text, b"\t;|,");
+    let (rows, _) = csv::rows(text, b"\t;|,")?;
     let joined = |row: &csv::Row, without: Option<usize>| {
         let cells = row.cells.iter().enumerate().filter(|&(column, _)| Some(column) != without);
         cells.map(|(_, cell)| cell.trim()).filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join(", ")

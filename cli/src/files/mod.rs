@@ -14,11 +14,13 @@ pub(crate) mod test_data;
 mod wav;
 mod write;
 
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 pub(crate) use cells::inline;
+pub(crate) use fit::admits;
 pub(crate) use read::{Formats, Reader, sole};
 use sardonyx::Value;
 pub(crate) use write::Format;
@@ -44,6 +46,14 @@ pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// The value of a flag that names a report to write. A user who takes the flag for a switch gives it a model.
+pub(crate) fn report_path() -> impl clap::builder::TypedValueParser<Value = PathBuf> {
+    clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), |path| {
+        let is_model = ["onnx", "sdx", "pb", "so"].contains(&&*extension(&path));
+        if is_model { Err("expected the name of the report to write, not of a model") } else { Ok(path) }
+    })
+}
+
 pub(crate) fn make_folder(path: &Path) -> Result<()> {
     std::fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
 }
@@ -52,23 +62,33 @@ pub(crate) fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_atomically(path, |file| Ok(file.write_all(bytes.as_ref())?))
 }
 
-/// Writes a file whole or not at all.
+/// Writes a file whole or not at all. A link, a pipe or a device is not replaced, but gets a copy of the whole.
 pub(crate) fn write_atomically(
     path: &Path,
-    write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<()>,
+    write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>,
 ) -> Result<()> {
+    let fill = |draft: &File| {
+        let mut writer = BufWriter::new(draft);
+        write(&mut writer)?;
+        anyhow::Ok(writer.flush()?)
+    };
     let attempt = || -> Result<()> {
+        let existing = path.symlink_metadata().ok();
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            let mut draft = tempfile::tempfile()?;
+            fill(&draft)?;
+            draft.rewind()?;
+            return Ok(io::copy(&mut draft, &mut File::create(path)?).map(drop)?);
+        }
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
         // The error's own text would name the temporary file, which means nothing to the user.
-        let draft = builder.tempfile_in(folder).map_err(|error| std::io::Error::from(error.kind()))?;
-        let mut writer = BufWriter::new(draft.as_file());
-        write(&mut writer)?;
-        writer.flush()?;
-        drop(writer);
+        let draft = builder.tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
+        existing.map_or(Ok(()), |metadata| draft.as_file().set_permissions(metadata.permissions()))?;
+        fill(draft.as_file())?;
         draft.persist(path).map_err(|failure| failure.error)?;
         Ok(())
     };

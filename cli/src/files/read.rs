@@ -21,6 +21,16 @@ pub(crate) struct Formats {
     sound: wav::Sound,
     #[command(flatten, next_help_heading = "Images")]
     picture: image::Picture,
+    #[arg(skip)]
+    met: Met,
+}
+
+/// The kinds of file that have been read.
+#[derive(Default)]
+struct Met {
+    table: Cell<bool>,
+    sound: Cell<bool>,
+    picture: Cell<bool>,
 }
 
 /// Reads the files of one command.
@@ -29,9 +39,6 @@ pub(crate) struct Reader<'a> {
     side: Side,
     /// Whether to say how each file was understood.
     explains: bool,
-    met_table: Cell<bool>,
-    met_sound: Cell<bool>,
-    met_picture: Cell<bool>,
 }
 
 enum Contents {
@@ -50,8 +57,7 @@ pub(crate) fn sole(ports: &[Port]) -> Option<&Port> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(formats: &'a Formats, side: Side, explains: bool) -> Self {
-        let [met_table, met_sound, met_picture] = [const { Cell::new(false) }; 3];
-        Self { formats, side, explains, met_table, met_sound, met_picture }
+        Self { formats, side, explains }
     }
 
     /// The values in a file or a folder of `.pb` files, in the types of the ports of their names.
@@ -101,16 +107,11 @@ impl<'a> Reader<'a> {
 
     /// Fails if flags were given for a kind of file that was not read.
     pub(crate) fn check_flags_were_used(&self) -> Result<()> {
-        let Formats { table, sound, picture } = self.formats;
+        let Formats { table, sound, picture, met } = self.formats;
         for (is_given, met, flags, kind) in [
-            (*table != csv::Dialect::default(), &self.met_table, "--decimal and --header are", "a table"),
-            (*sound != wav::Sound::default(), &self.met_sound, "--sample-rate is", "a WAV file"),
-            (
-                *picture != image::Picture::default(),
-                &self.met_picture,
-                "the flags for images are",
-                "an image",
-            ),
+            (*table != csv::Dialect::default(), &met.table, "--decimal and --header are", "a table"),
+            (*sound != wav::Sound::default(), &met.sound, "--sample-rate is", "a WAV file"),
+            (*picture != image::Picture::default(), &met.picture, "the flags for images are", "an image"),
         ] {
             ensure!(!is_given || met.get(), "{flags} of no use here, since no input is {kind}");
         }
@@ -158,16 +159,18 @@ impl<'a> Reader<'a> {
             "safetensors" => return Ok(Contents::Named(safetensors::read(&bytes)?)),
             _ if bytes.starts_with(npy::MAGIC) => npy::read(&bytes[..])?,
             _ if wav::is_sound(&bytes) => {
-                self.met_sound.set(true);
+                self.formats.met.sound.set(true);
                 self.formats.sound.read(&bytes, fact()?, &explain)?
             }
             "json" => return self.json(&cells::text(&bytes)?, ports),
-            "csv" | "tsv" | "txt" => return self.table(&cells::text(&bytes)?, ports, &explain),
+            "csv" | "tsv" | "txt" => {
+                return self.table(&cells::text(&bytes)?, ending != "txt", ports, &explain);
+            }
             // A model that takes a vector of bytes decodes the picture itself.
             _ if image::is_picture(&bytes) => match (fact()?.dtype(), fact()?.rank()) {
                 (Some(DType::U8), Some(1)) => Tensor::vector(bytes),
                 _ => {
-                    self.met_picture.set(true);
+                    self.formats.met.picture.set(true);
                     self.formats.picture.read(&bytes, fact()?, &explain)?
                 }
             },
@@ -175,7 +178,11 @@ impl<'a> Reader<'a> {
             "" => {
                 let text = cells::text(&bytes)?;
                 let is_json = text.trim_start().starts_with(['[', '{']);
-                return if is_json { self.json(&text, ports) } else { self.table(&text, ports, &explain) };
+                return if is_json {
+                    self.json(&text, ports)
+                } else {
+                    self.table(&text, false, ports, &explain)
+                };
             }
             _ => bail!("it is not an .npz file, nor .npy, .safetensors, .pb, .json, .csv, WAV, PNG or JPEG"),
         };
@@ -202,10 +209,10 @@ impl<'a> Reader<'a> {
         Ok(Contents::Named(members.0.into_iter().map(read).collect::<Result<_>>()?))
     }
 
-    fn table(&self, text: &str, ports: &[Port], explain: &dyn Fn(String)) -> Result<Contents> {
-        self.met_table.set(true);
+    fn table(&self, text: &str, is_csv: bool, ports: &[Port], explain: &dyn Fn(String)) -> Result<Contents> {
+        self.formats.met.table.set(true);
         Ok(match sole(ports) {
-            Some(port) => Contents::One(self.formats.table.read(text, port, explain)?.into()),
+            Some(port) => Contents::One(self.formats.table.read(text, is_csv, port, explain)?),
             None => Contents::Named(self.formats.table.read_columns(text, ports)?),
         })
     }

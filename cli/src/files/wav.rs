@@ -75,7 +75,9 @@ impl Sound {
         if dtype == DType::I16 {
             values.iter_mut().for_each(|x| *x = (*x * 32768.0).round().clamp(-32768.0, 32767.0));
         }
-        let tensor = fit::shaped(Tensor::from_f64s(dtype, &shape, &values)?, fact)?;
+        // One track is a list, which may be cut into the model's frames.
+        let shape = if tracks.len() == 1 && fact.rank().is_some() { &[length][..] } else { &shape };
+        let tensor = fit::shaped(Tensor::from_f64s(dtype, shape, &values)?, fact)?;
         explain(format!("{text}, as {tensor}"));
         Ok(tensor)
     }

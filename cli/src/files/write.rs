@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use sardonyx::ir::onnx::encode_value;
 use sardonyx::{Outputs, Port, Tensor, Value};
 
-use super::{Side, extension, json, npy, npz, safetensors, test_data, write_atomically, write_bytes};
+use super::{
+    Side, extension, json, make_folder, npy, npz, safetensors, test_data, write_atomically, write_bytes,
+};
 use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -26,15 +28,27 @@ fn is_folder(path: &Path) -> bool {
 }
 
 impl Format {
-    /// The format that a path asks for.
-    pub(crate) fn of(path: &Path) -> Result<Self> {
+    /// The format that is `given`, or else the one that a path asks for.
+    pub(crate) fn of(path: &Path, given: Option<Self>) -> Result<Self> {
         if is_folder(path) {
+            let is_usable = given.is_none_or(|format| format == Self::Pb);
+            ensure!(is_usable, "{} is a folder, and one sample in this format needs a file", path.display());
             return Ok(Self::Pb);
         }
-        Self::from_str(&extension(path), true).ok().with_context(|| {
+        given.or(Self::from_str(&extension(path), true).ok()).with_context(|| {
             let endings = ".npz, .npy, .safetensors, .json, .pb or `/`";
             format!("cannot tell the format of {}; end it in {endings}, or give --format", path.display())
         })
+    }
+
+    /// Makes the folder for a batch job, unless its name is that of a file of outputs.
+    pub(crate) fn make_folder_for_samples(path: &Path) -> Result<()> {
+        ensure!(
+            is_folder(path) || Self::of(path, None).is_err(),
+            "each sample gets a file of its own, so name a folder in place of {}, and give --format",
+            path.display()
+        );
+        make_folder(path)
     }
 
     /// What to add to a name to make a path of this format, which for `pb` is a folder.

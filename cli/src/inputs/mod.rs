@@ -29,7 +29,7 @@ pub(crate) struct Inputs {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
-    formats: Formats,
+    pub(crate) formats: Formats,
 }
 
 /// The sets of inputs that the flags name, each to be read when its turn comes.
@@ -51,6 +51,11 @@ impl Inputs {
 
     pub(crate) fn are_generated(&self) -> bool {
         self.input.is_empty() && self.inputs.is_none()
+    }
+
+    /// Whether a flag gives inputs their sizes or their seed.
+    pub(crate) fn are_adjusted(&self) -> bool {
+        !self.sizes.is_empty() || self.seed != 0
     }
 
     /// One set of inputs.

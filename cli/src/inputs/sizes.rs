@@ -1,10 +1,10 @@
 //! Lengths for the dimensions that a model leaves open.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use sardonyx::ir::Symbol;
 use sardonyx::{Dim, Port, Tensor, Type};
 
-use crate::files::Named;
+use crate::files::{Named, admits};
 use crate::names;
 
 #[derive(clap::Args, Default)]
@@ -55,7 +55,13 @@ impl Sizes {
 
     pub(crate) fn check(&self, ports: &[Port]) -> Result<()> {
         self.dim.iter().try_for_each(|(name, _)| check_dimension(name, ports))?;
-        self.shape.iter().try_for_each(|(name, _)| names::check_port("input", name, ports))
+        self.shape.iter().try_for_each(|(name, _)| names::check_port("input", name, ports))?;
+        for (port, shape) in ports.iter().filter_map(|port| Some((port, self.given(port.name())?))) {
+            let (name, fact) = (port.name(), port.fact());
+            let fits = fact.dims().is_none_or(|dims| admits(dims, shape));
+            ensure!(fits, "--shape gives input {name:?} the shape {shape:?}, but the model takes {fact}");
+        }
+        Ok(())
     }
 
     /// The shape that `--shape` gives an input.

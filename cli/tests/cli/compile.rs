@@ -1,5 +1,7 @@
 //! `sardonyx compile`.
 
+use serde_json::json;
+
 use crate::{DIGITS, SEVEN, Sandbox};
 
 #[test]
@@ -16,17 +18,21 @@ fn a_compiled_file_runs_from_its_cache_as_its_model_does() {
 fn several_models_become_entry_points() {
     let sandbox = Sandbox::new();
     sandbox.model("negate.onnx", "graph(%x: f32[2]) { %negated = Neg(%x) return %negated }");
-    sandbox.stdout(&[
-        "compile",
-        &format!("read={DIGITS}"),
-        "negate.onnx",
-        "-o",
-        "both.sdx",
-        "--json",
+    let read = format!("read={DIGITS}");
+    let report = sandbox.json(&["compile", &read, "negate.onnx", "-o", "both.json", "--json", "--portable"]);
+    let file = std::fs::read(sandbox.path("both.json")).unwrap();
+    assert_eq!(
+        report,
+        json!({"output": "both.json", "bytes": file.len(), "entry_points": ["read", "negate"]})
+    );
+    assert!(serde_json::from_slice::<serde_json::Value>(&file).unwrap().is_object());
+    assert!(sandbox.stdout(&["run", "both.json", "--entry", "negate"]).contains("negated"));
+    sandbox.refuses(
+        &["compile", DIGITS, "-o", "m.sdx", "--portable", "--precision", "bf16"],
+        2,
         "--portable",
-    ]);
-    assert!(sandbox.stdout(&["run", "both.sdx", "--entry", "negate"]).contains("negated"));
-    sandbox.refuses(&["run", "both.sdx", "--entry", "other"], 1, r#"["read", "negate"]"#);
+    );
+    sandbox.refuses(&["run", "both.json", "--entry", "other"], 1, r#"["read", "negate"]"#);
     sandbox.refuses(&["compile", DIGITS, DIGITS, "-o", "twice.sdx"], 1, "NAME=FILE");
 }
 
@@ -38,7 +44,6 @@ fn a_library_needs_the_runtime_library() {
         |flags: &[&str], message| sandbox.refuses(&[&["compile", DIGITS], flags].concat(), 1, message);
     refuses(&["-o", "model.so", "--runtime", "absent.so"], "cannot use absent.so as the runtime library");
     refuses(&["-o", "model.so.1.2", "--runtime", DIGITS], "not a library for 64-bit");
-    refuses(&["-o", "model.so", "--json"], "cannot be JSON");
     refuses(&["-o", "model.sdx", "--runtime", "absent.so"], "ends in .so");
     refuses(&["-o", "model.dll"], "only Linux's");
     if cfg!(target_os = "linux") {

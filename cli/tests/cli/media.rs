@@ -88,7 +88,9 @@ fn a_photograph_is_turned_upright() {
         .set_exif_metadata(b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0".to_vec())
         .unwrap();
     encoder.encode_image(&GrayImage::from_fn(16, 8, |x, _| Luma([if x < 8 { 255 } else { 0 }]))).unwrap();
-    sandbox.write("photo.JPG", file);
+    sandbox.write("short.jpg", &file[..file.len() - 4]);
+    sandbox.refuses(&["run", "echo.onnx", "-i", "short.jpg"], 1, "cut short");
+    sandbox.write("photo.JPG", [&file[..], b"a camera's own data"].concat());
     let upright = sandbox.echoed(&["-i", "photo.JPG"]);
     assert_eq!(upright[0][0].as_array().unwrap().len(), 16);
     assert_near(&upright, &[[1.0; 64], [0.0; 64]].concat(), 0.01);
@@ -110,6 +112,7 @@ fn channels_are_mixed_unless_the_model_has_an_axis_for_them() {
     for (fact, expected) in [
         ("f32[n, t]", json!([[0.25, -0.5, 0.125]])),
         ("f32[n, 2, t]", json!([[[0.5, -1.0, 0.0], [0.0, 0.0, 0.25]]])),
+        ("f32[n, t, 1]", json!([[[0.25], [-0.5], [0.125]]])),
         ("i16[t, 2]", json!([[16384, 0], [-32768, 0], [0, 8192]])),
     ] {
         let sandbox = Sandbox::echo(fact);
@@ -149,4 +152,10 @@ fn a_bad_file_in_a_folder_is_reported_and_the_rest_go_on() {
     assert_eq!(sandbox.path("out").read_dir().unwrap().count(), 2);
     assert_eq!(sandbox.echoed(&["--inputs", "out/c.png.json"]), json!([[[[3]]]]));
     sandbox.refuses(&["bench", "echo.onnx", "-i", "in"], 1, "takes one sample");
+    sandbox.refuses(&["run", "echo.onnx", "-i", "in", "-o", "all.npz"], 1, "name a folder");
+    sandbox.refuses(
+        &["run", "echo.onnx", "-i", "in/a.png", "-o", "new/", "--format", "json"],
+        1,
+        "needs a file",
+    );
 }

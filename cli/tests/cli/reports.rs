@@ -56,6 +56,11 @@ fn profile_counts_the_arithmetic_and_writes_a_trace() {
     let trace: serde_json::Value =
         serde_json::from_slice(&std::fs::read(sandbox.path("trace.json")).unwrap()).unwrap();
     assert_eq!(trace["traceEvents"].as_array().unwrap().len() as u64, sum("calls"));
+    assert!(
+        Sandbox::echo("f32[1]")
+            .stdout(&["profile", "echo.onnx", "--runs", "1"])
+            .contains("\n0.000 ms in 0 calls")
+    );
 }
 
 #[test]
@@ -76,6 +81,7 @@ fn inspect_describes_the_model_its_graph_and_its_plan() {
         sandbox.json(&["inspect", DIGITS, "--plan", "--json", "--dim", batch])["buffer_bytes"].as_u64()
     };
     assert!(buffers("batch=1") < Some(1000 * 128 * 4) && buffers("batch=1000") >= Some(1000 * 128 * 4));
+    sandbox.refuses(&["inspect", DIGITS, "--shape", "image=1x4x16"], 1, "the model takes f32[batch, 8, 8]");
     let flops = &sandbox.json(&["inspect", DIGITS, "--dim", "batch=3", "--json"])["flops"];
     assert_eq!(*flops, serde_json::json!({ "count": 2 * 3 * (64 * 128 + 128 * 10), "uncounted_nodes": 0 }));
 }

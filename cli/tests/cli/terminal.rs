@@ -70,6 +70,56 @@ fn a_closed_pipe_is_quiet_and_hides_no_failure() {
 }
 
 #[test]
+fn a_closed_pipe_loses_no_file_of_a_batch_job() {
+    let sandbox = Sandbox::echo("f32[1]");
+    std::fs::create_dir(sandbox.path("in")).unwrap();
+    let status = |flags: &[&str]| {
+        let mut command = sandbox.command(&[&["run", "echo.onnx", "-i", "in", "--json"], flags].concat());
+        command.stdout(std::io::pipe().unwrap().1).output().unwrap().status.code()
+    };
+    ["in/b.csv", "in/c.csv"].into_iter().for_each(|name| sandbox.write(name, "1"));
+    assert_eq!((status(&["-o", "out"]), sandbox.path("out").read_dir().unwrap().count()), (Some(0), 2));
+    sandbox.write("in/a.csv", "one");
+    assert_eq!(status(&[]), Some(1));
+}
+
+#[test]
+fn a_report_never_replaces_a_model() {
+    let sandbox = Sandbox::echo("f32[1]");
+    for (command, flag) in
+        [("inspect", "--html"), ("inspect", "--dot"), ("profile", "--html"), ("profile", "--trace")]
+    {
+        sandbox.refuses(&[command, flag, "echo.onnx", "echo.onnx"], 2, "not of a model");
+    }
+    sandbox.refuses(&["compile", "echo.onnx", "-o", "echo.onnx"], 1, "end it in .sdx");
+}
+
+#[cfg(unix)]
+#[test]
+fn writing_keeps_links_pipes_and_permissions() {
+    use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
+
+    let sandbox = Sandbox::echo("f32[1]");
+    let write = |name| sandbox.stdout(&["run", "echo.onnx", "-i", "2", "-o", name]);
+    let (metadata, written) = (|name| sandbox.path(name).symlink_metadata().unwrap(), "{\"x\":[2.0]}\n");
+    sandbox.write("private.json", "");
+    std::fs::set_permissions(sandbox.path("private.json"), PermissionsExt::from_mode(0o600)).unwrap();
+    symlink("private.json", sandbox.path("link.json")).unwrap();
+    write("link.json");
+    assert!(metadata("link.json").is_symlink());
+    assert_eq!(std::fs::read_to_string(sandbox.path("private.json")).unwrap(), written);
+    write("private.json");
+    assert_eq!(metadata("private.json").permissions().mode() & 0o777, 0o600);
+
+    let pipe = sandbox.path("pipe.json");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let reader = std::thread::spawn(|| std::fs::read_to_string(pipe).unwrap());
+    write("pipe.json");
+    assert!(metadata("pipe.json").file_type().is_fifo());
+    assert_eq!(reader.join().unwrap(), written);
+}
+
+#[test]
 fn every_command_has_examples_and_completions() {
     let sandbox = Sandbox::new();
     let script = sandbox.stdout(&["completions", "fish"]);

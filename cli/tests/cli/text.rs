@@ -49,6 +49,11 @@ fn doubtful_files_are_refused_with_the_place() {
         ("in.csv", b"1,2\n3,4,5\n6,7", "line 2 has 3 cells, but line 1 has 2"),
         ("in.csv", b"0,1\n1.5,2.5", "give --header yes or no"),
         ("in.csv", b"1,3,5\n2,4,6", "f32[2, 3], but the model takes f32[n, 2]"),
+        ("in.csv", b"1,2,3,4", "f32[1, 4], but the model takes f32[n, 2]"),
+        ("in.csv", b"1\n2\n3\n4", "f32[4, 1], but the model takes f32[n, 2]"),
+        ("in.csv", b"0,1,2,3,4\n9,0,0,7,1", "give --header yes or no"),
+        ("in.csv", b"1,2\n3,\"4\n5,6\n", "line 2 opens a quotation that is never closed"),
+        ("in.json", b"[[1, 2, 3, 4]]", "f32[1, 4], but the model takes f32[n, 2]"),
         ("in.csv", b"a,b\n", "no row of numbers"),
         ("in.csv", b"a,b\nh\xf6he,c\n1,2", "line 2 is not UTF-8"),
         ("in.csv", b"1e39,2", "which f32 cannot hold"),
@@ -65,6 +70,39 @@ fn doubtful_files_are_refused_with_the_place() {
         sandbox.refuses(&["run", "echo.onnx", "--inputs", name], 1, cause);
     }
     sandbox.refuses(&["run", "echo.onnx", "-i", "1,2", "--decimal", "comma"], 1, "no input is a table");
+}
+
+#[test]
+fn text_keeps_its_quotation_marks_and_finds_its_column() {
+    let sandbox = Sandbox::echo("string[n]");
+    let texts = json!(["\"Yes,\" I said", "\"no; 5|6"]);
+    for (name, file) in [
+        ("in.txt", "\"Yes,\" I said\r\n\r\n\"no; 5|6\r\n"),
+        ("in.csv", "x\n\"\"\"Yes,\"\" I said\"\n\"\"\"no; 5|6\"\n"),
+        ("in.csv", "id,x\n1,\"\"\"Yes,\"\" I said\"\n2,\"\"\"no; 5|6\"\n"),
+    ] {
+        sandbox.write(name, file);
+        assert_eq!(sandbox.echoed(&["-i", name]), texts, "{file:?}");
+    }
+    sandbox.write("in.csv", "id, x\n1, free\n");
+    assert_eq!(sandbox.echoed(&["-i", "in.csv"]), json!(["free"]));
+    sandbox.write("in.csv", "review\ngood\n");
+    assert!(sandbox.run(&["run", "echo.onnx", "-i", "in.csv"]).stderr.contains("give --header yes"));
+    assert_eq!(sandbox.echoed(&["-i", "in.csv", "--header", "yes"]), json!(["good"]));
+    let sandbox = Sandbox::echo("f32[n]");
+    sandbox.write("in.csv", "id;x\n1;0,5\n2;1,5\n");
+    assert_eq!(sandbox.echoed(&["-i", "in.csv"]), json!([0.5, 1.5]));
+}
+
+#[test]
+fn a_bad_first_number_is_no_title() {
+    let sandbox = Sandbox::echo("f32[n]");
+    for cell in ["#DIV/0!", "#NAME?", "?", "１"] {
+        sandbox.write("in.csv", format!("value\n{cell}\n2\n"));
+        sandbox.refuses(&["run", "echo.onnx", "-i", "in.csv"], 1, "line 2, column 1");
+    }
+    sandbox.write("in.csv", "1\n\"\"\n2\n");
+    assert!(sandbox.run(&["run", "echo.onnx", "-i", "in.csv"]).stderr.contains("line 2 is empty"));
 }
 
 #[test]
@@ -94,6 +132,8 @@ fn typed_values_take_the_declared_type_and_shape() {
         ("f32[n, 1]", "-1,2", json!([[-1.0], [2.0]])),
         ("u8[n, 2, 2]", "[[1,2,3,4],[5,6,7,8]]", json!([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])),
         ("string[n]", "x=a=b, c", json!(["a=b, c"])),
+        ("string[n]", "[CLS] a {b}", json!(["[CLS] a {b}"])),
+        ("string[n]", r#"[ "a", "b"]"#, json!(["a", "b"])),
     ] {
         assert_eq!(Sandbox::echo(fact).echoed(&["-i", typed]), expected, "{fact}");
     }
@@ -118,6 +158,7 @@ fn names_may_hold_any_character_and_head_columns() {
     );
     sandbox.write("table.csv", "Title\nnote;a/b:0=c;a/b:0\nfirst;1;5\n;2;9\n");
     assert_eq!(sandbox.json(&["run", "m.onnx", "--inputs", "table.csv", "--json"]), json!({"y": [4, 7]}));
+    sandbox.refuses(&["run", "m.onnx", "--inputs", "table.csv", "--header", "no"], 1, "needs a header");
     sandbox.refuses(&["run", "m.onnx", "-i", "a/b0=1"], 1, r#"did you mean "a/b:0"?"#);
     sandbox.refuses(&["run", "m.onnx", "-i", "1,2"], 1, "a value needs a name");
 }

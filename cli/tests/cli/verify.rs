@@ -128,6 +128,7 @@ fn expected_values_come_from_files_and_test_folders() {
         ]);
     }
     assert_eq!(sandbox.json(&["verify", "test", "--json"])["outputs"].as_array().unwrap().len(), 2);
+    sandbox.refuses(&["verify", "test", "--seed", "1"], 1, "take no --dim, --shape or --seed");
     save("-3,4", "test/test_data_set_1/output_0.pb");
     sandbox.refuses(&["verify", "test"], 1, r#"test_data_set_1: output "y" does not match"#);
     sandbox.refuses(
@@ -139,6 +140,8 @@ fn expected_values_come_from_files_and_test_folders() {
     let verify = |more: &[&'static str]| [&["test/model.onnx", "-i", "1,-2", "--expected"], more].concat();
     sandbox.stdout(&[&["verify"], &verify(&["-1,-2"])[..]].concat());
     assert_eq!(sandbox.failure(&verify(&["y=-1,2"]))["divergence"], Value::Null);
+    sandbox.write("doubtful.csv", "-1,000;-2,000");
+    sandbox.stdout(&[&["verify"], &verify(&["doubtful.csv", "--decimal", "comma"])[..]].concat());
     save("1,-2", "inner.npz");
     assert_eq!(sandbox.failure(&verify(&["y=-1,2", "--expected", "inner.npz"]))["divergence"]["value"], "h");
 }

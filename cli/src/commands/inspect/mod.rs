@@ -40,9 +40,11 @@ pub(crate) struct Inspect {
     graph: bool,
     /// Write the graph as a page that can be searched, and needs no network
     #[arg(long, value_name = "FILE", group = "view", conflicts_with = "json")]
+    #[arg(value_parser = files::report_path())]
     html: Option<PathBuf>,
     /// Write the graph for Graphviz; `-` is standard output
     #[arg(long, value_name = "FILE", group = "view", conflicts_with_all = ["json", "dim", "shape"])]
+    #[arg(value_parser = files::report_path())]
     dot: Option<PathBuf>,
     /// Show the model after optimization, and not as it was loaded
     #[arg(long)]

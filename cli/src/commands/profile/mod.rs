@@ -28,10 +28,10 @@ pub(crate) struct Profile {
     #[arg(long, value_enum, default_value = "shape")]
     by: Grouping,
     /// Write a page that shows where the time goes, and each kernel against the machine's roofline
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = files::report_path())]
     html: Option<PathBuf>,
     /// Write the last run as a Chrome trace, for Perfetto or chrome://tracing
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = files::report_path())]
     trace: Option<PathBuf>,
     #[command(flatten)]
     budget: Budget,
@@ -153,7 +153,8 @@ fn medians(mut runs: Vec<HashMap<Group, Totals>>) -> Vec<Row> {
 }
 
 fn print(out: &mut dyn Write, rows: &[Row]) -> std::io::Result<()> {
-    let total: f64 = rows.iter().map(|row| row.totals.ms).sum();
+    // A sum of no floats would be -0.
+    let total = rows.iter().fold(0f64, |total, row| total + row.totals.ms);
     let rate = |count: u64, ms: f64| {
         if count == 0 { String::new() } else { format!("{:.1}", count as f64 / ms / 1e6) }
     };

@@ -3,7 +3,7 @@
 mod summary;
 mod top;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,9 +11,9 @@ use sardonyx::{Outputs, Session};
 use serde::Serialize;
 
 use crate::engine::positive;
+use crate::files::Format;
 use crate::files::json::{Json, Object};
 use crate::files::labels::Labels;
-use crate::files::{self, Format};
 use crate::inputs::Samples;
 use crate::table::counted;
 use crate::terminal::{self, ACCENT, Progress, paint, printable};
@@ -73,7 +73,7 @@ impl Run {
         if samples.is_batch() {
             return self.run_batch(out, &session, &samples, labels.as_ref());
         }
-        let with_format = |path| anyhow::Ok((path, self.format.map_or_else(|| Format::of(path), Ok)?));
+        let with_format = |path| anyhow::Ok((path, Format::of(path, self.format)?));
         let file = self.outputs.as_deref().map(with_format).transpose()?;
         let outputs = session.run_with(samples.load(0)?, &self.workload.limits.run_options())?;
         // The text comes first so that bad labels leave no file, and is printed last so that a closed pipe leaves one.
@@ -89,7 +89,7 @@ impl Run {
         samples: &Samples<'_>,
         labels: Option<&Labels>,
     ) -> Result<()> {
-        self.outputs.as_deref().map_or(Ok(()), files::make_folder)?;
+        self.outputs.as_deref().map_or(Ok(()), Format::make_folder_for_samples)?;
         let (count, mut failures, mut progress) = (samples.count(), 0, Progress::new());
         for index in 0..count {
             progress.show(index as f64 / count as f64, format_args!("{index} of {count}"));
@@ -104,23 +104,25 @@ impl Run {
             let loaded = samples.load(index).map_err(|error| {
                 if error.to_string().contains(&*name) { error } else { error.context(name.to_string()) }
             });
-            match loaded.and_then(|inputs| run(inputs).with_context(|| name.to_string())) {
-                Ok(text) if text.is_empty() => {}
-                Ok(text) => {
-                    progress.erase();
-                    out.write_all(text.as_bytes())?;
-                }
+            let text = match loaded.and_then(|inputs| run(inputs).with_context(|| name.to_string())) {
+                Ok(text) if text.is_empty() => continue,
+                Ok(text) => text,
                 Err(error) => {
                     failures += 1;
                     progress.erase();
                     terminal::error(&error);
-                    if self.json {
-                        terminal::print_json(
-                            out,
-                            &Line { sample: &name, shown: Shown::Error(format!("{error:#}")) },
-                        )?;
+                    if !self.json {
+                        continue;
                     }
+                    terminal::json(&Line { sample: &name, shown: Shown::Error(format!("{error:#}")) })? + "\n"
                 }
+            };
+            progress.erase();
+            match out.write_all(text.as_bytes()) {
+                Err(error) if error.kind() != ErrorKind::BrokenPipe => return Err(error.into()),
+                // The reader has all that it wants, but any files are still wanted.
+                Err(_) if self.outputs.is_none() => break,
+                _ => {}
             }
         }
         progress.erase();

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use sardonyx::optimizer::Report;
-use sardonyx::{Comparison, Module, Outputs, RunOptions, Session, Tolerance};
+use sardonyx::{
+    Comparison, Level, Module, Options, Outputs, Precision, RunOptions, Session, Target, Tolerance,
+};
 
 use crate::files::Named;
 use crate::graphs;
@@ -26,6 +28,13 @@ pub(super) struct Lab<'a> {
     pub(super) compile: &'a dyn Fn(Module, Place) -> Result<Session>,
     pub(super) options: RunOptions,
     pub(super) tolerance: Tolerance,
+}
+
+/// The options that run a graph as it is, once it has been optimized with `options` for `target`.
+pub(super) fn without_rewrites(options: &Options, target: Target) -> Options {
+    // A GPU's precision is a rewrite, which the graph has had. The CPU's is a choice of kernels.
+    let options = options.clone().level(Level::None);
+    if target == Target::Cpu { options } else { options.precision(Precision::F32) }
 }
 
 pub(super) fn named(outputs: &Outputs) -> Named {

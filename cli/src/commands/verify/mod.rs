@@ -15,13 +15,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sardonyx::{Level, Module, Program, Session};
+use sardonyx::{Module, Program, Session};
 
 use self::diagnose::{Case, Expected};
 use self::findings::{Checked, Findings, Verdict};
 use self::lab::{Lab, Place, named};
 use crate::compare::Tolerances;
-use crate::files::{Formats, Named, Reader, Side, test_data};
+use crate::files::{Named, Reader, Side, test_data};
 use crate::inputs::{Inputs, Source};
 use crate::workload::Workload;
 use crate::{graphs, names, terminal};
@@ -66,6 +66,8 @@ struct Setup<'a> {
     module: Module,
     /// The model of `--against`.
     other: Option<Module>,
+    /// The values of `--expected`.
+    given: Option<Named>,
 }
 
 impl Verify {
@@ -73,19 +75,21 @@ impl Verify {
         self.minimal.as_deref().map_or(Ok(()), minimal::check_folder)?;
         let sets = self.enter_test_folder()?;
         let Workload { engine, limits, inputs } = &self.workload;
-        let options = engine.options();
+        let (session, module, options) = (engine.open()?, engine.module()?, engine.options());
+        let unchanged = lab::without_rewrites(&options, session.target());
         let lab = Lab {
             optimize: &|module, step_limit| Ok(module.optimize(&options, step_limit)?),
             compile: &|module, place| match place {
-                Place::Target => Ok(Session::new(module, &options.clone().level(Level::None))?),
+                Place::Target => Ok(Session::new(module, &unchanged)?),
                 Place::Reference => engine.reference(module.into()),
             },
             options: limits.run_options(),
             tolerance: self.tolerances.tolerance(),
         };
-        let (session, module) = (engine.open()?, engine.module()?);
         let other = self.against.as_ref().map(Program::open).transpose()?.map(Program::into_main);
-        let setup = Setup { lab, session, module, other };
+        let given = self.expected.iter().map(|text| Source::parse(text, session.outputs(), Side::Output));
+        let given = self.read_expected(&given.collect::<Result<Vec<_>>>()?, &session, &module)?;
+        let setup = Setup { lab, session, module, other, given };
 
         let samples = inputs.samples(setup.session.inputs())?;
         let count = if sets.is_empty() { samples.count() } else { sets.len() };
@@ -135,6 +139,10 @@ impl Verify {
         if !self.workload.inputs.are_generated() {
             return Ok(Vec::new());
         }
+        ensure!(
+            !self.workload.inputs.are_adjusted(),
+            "a test folder's inputs take no --dim, --shape or --seed"
+        );
         entries.retain(|path| test_data::holds(path, Side::Input) || test_data::holds(path, Side::Output));
         ensure!(!entries.is_empty(), "{} has no test_data_set_N folder; give --inputs", folder.display());
         Ok(entries)
@@ -202,7 +210,7 @@ impl Verify {
 
     fn expected(
         &self,
-        Setup { lab, session, module, other }: &Setup<'_>,
+        Setup { lab, session, module, other, given }: &Setup<'_>,
         inputs: &Named,
         path: Option<&Path>,
     ) -> Result<Expected> {
@@ -213,24 +221,29 @@ impl Verify {
                 .with_context(|| format!("cannot run {}", path.display()))?;
             return Ok(Expected::Model(Box::new(other), outputs));
         }
-        let (ports, formats) = (session.outputs(), Formats::default());
-        let mut sources: Vec<_> = self
-            .expected
-            .iter()
-            .map(|text| Source::parse(text, ports, Side::Output))
-            .collect::<Result<_>>()?;
-        let beside = path.filter(|path| sources.is_empty() && test_data::holds(path, Side::Output));
-        sources.extend(beside.map(|path| Source::All(path.to_owned())));
-        if sources.is_empty() {
-            return Ok(Expected::Own(lab.run(module, inputs, Place::Reference)?));
-        }
-        let reader = Reader::new(&formats, Side::Output, true);
+        let beside = path.filter(|path| given.is_none() && test_data::holds(path, Side::Output));
+        let beside = beside.map(|path| Source::All(path.to_owned()));
+        Ok(match self.read_expected(beside.as_slice(), session, module)?.or_else(|| given.clone()) {
+            Some(values) => Expected::Values(values),
+            None => Expected::Own(lab.run(module, inputs, Place::Reference)?),
+        })
+    }
+
+    /// The values of these sources, if there are any.
+    fn read_expected(
+        &self,
+        sources: &[Source<'_>],
+        session: &Session,
+        module: &Module,
+    ) -> Result<Option<Named>> {
+        let (ports, reader) =
+            (session.outputs(), Reader::new(&self.workload.inputs.formats, Side::Output, true));
         let values =
             sources.iter().map(|source| source.read(&reader, ports)).collect::<Result<Vec<_>>>()?.concat();
         let graph = &module.model().graph;
         for (name, _) in values.iter().filter(|(name, _)| graphs::find(graph, name).is_none()) {
             names::check_port("output", name, ports)?;
         }
-        Ok(Expected::Values(values))
+        Ok((!sources.is_empty()).then_some(values))
     }
 }

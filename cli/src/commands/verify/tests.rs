@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use sardonyx::ir::{Graph, OpKind, ops};
-use sardonyx::{DType, Level, Model, Module, Options, RunOptions, Session, Tensor, Tolerance};
+use sardonyx::{
+    DType, Level, Model, Module, Options, Precision, RunOptions, Session, Target, Tensor, Tolerance,
+};
 
 use super::diagnose::{self, Case, Expected};
 use super::findings::{Cause, Findings};
-use super::lab::{Lab, Place};
+use super::lab::{self, Lab, Place};
 use super::minimal;
 
 /// Rewrites apply before and after the one that fuses `%gated`.
@@ -95,4 +97,13 @@ fn a_planted_bad_kernel_is_located() {
     let (findings, operators) = diagnose(&lab);
     assert_eq!((findings.cause, &*findings.divergence.unwrap().value), (Some(Cause::Kernels), "wave"));
     assert_eq!(operators, [OpKind::Sin]);
+}
+
+#[test]
+fn a_graph_that_was_narrowed_for_a_gpu_is_not_narrowed_again() {
+    let options = Options::new().precision(Precision::Bf16);
+    for (target, precision) in [(Target::Cpu, Precision::Bf16), ("cuda".parse().unwrap(), Precision::F32)] {
+        let expected = Options::new().level(Level::None).precision(precision);
+        assert_eq!(format!("{:?}", lab::without_rewrites(&options, target)), format!("{expected:?}"));
+    }
 }
