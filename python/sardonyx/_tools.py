@@ -133,7 +133,11 @@ def compile(
 def _joined(models: Mapping[str, Model]) -> Program:
     if not models:
         raise OptionsError("there is no model to compile")
-    (first, main), *others = ((name, as_program(model).main) for name, model in models.items())
+    programs = {name: as_program(model) for name, model in models.items()}
+    for name, program in programs.items():
+        if len(names := program.entry_points()) > 1:
+            raise OptionsError(f"{name!r} has the entry points {names}; give one of its modules")
+    (first, main), *others = ((name, program.main) for name, program in programs.items())
     program = Program(main)
     program.rename(program.main.name, first)
     for name, module in others:

@@ -88,24 +88,38 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 
 def as_array(data: Any, dtype: str | None) -> Array:
-    """Lists and Python's numbers take the expected type, unless that would change an integer."""
+    """Lists and Python's numbers take the expected type, if it can hold them."""
     try:
         # NumPy's own strings would lose trailing NULs, and take numbers for text.
         array = np.asarray(data, object if dtype == "string" else None)
     except ValueError as cause:
         raise InputError(f"the {type(data).__name__} is not an array: {cause}") from cause
-    return array if dtype is None or hasattr(data, "__array__") else converted(array, dtype)
+    if dtype is None or hasattr(data, "__array__"):
+        return array
+    if dtype in ("i64", "u64") and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
+        return _exact_integers(np.asarray(data, object), dtype)
+    return converted(array, dtype)
+
+
+def _exact_integers(items: Array, dtype: str) -> Array:
+    """NumPy rounds a list's integers if one is past the range of `i64`, or if a float is among them."""
+    limits = np.iinfo(numpy_dtype(dtype))
+    for item in items.flat:
+        if not limits.min <= item <= limits.max or item != int(item):
+            raise InputError(f"{item} is not a value of type {dtype}")
+    return items.astype(numpy_dtype(dtype))
 
 
 def converted(array: Array, dtype: str) -> Array:
-    """The same values as another type. Floats may round, but an integer may not change."""
+    """The same values as another type. A float type may round them, but not to infinity."""
     if dtype == "string" or array.dtype == numpy_dtype(dtype):
         return array
     if array.dtype.kind not in ("biufVc" if dtype.startswith("c") else "biufV"):
         raise InputError(f"expected numbers of type {dtype}, not NumPy's {array.dtype}")
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         result = array.astype(numpy_dtype(dtype))
-    if dtype.startswith(("i", "u", "bool")) and (changed := array[result != array]).size:
+    is_exact = dtype.startswith(("i", "u", "bool"))
+    if (changed := array[result != array if is_exact else np.isfinite(result) != np.isfinite(array)]).size:
         raise InputError(f"{changed[0]} is not a value of type {dtype}")
     return result
 

@@ -61,6 +61,8 @@ class Predictor:
         feeds = {port.name: _dense(batch[column], port) for port, column in self._inputs if column in batch}
         read = {column for _, column in self._inputs}
         kept = [column for column in batch if column not in read] if self._keep is None else self._keep
+        if clashing := [column for column in self._outputs.values() if column in kept]:
+            raise InputError(f"the outputs would replace the columns {clashing}; rename them with `outputs`")
         results = zip(self._outputs.values(), self.session.run(feeds, list(self._outputs)), strict=True)
         return {column: batch[column] for column in kept} | dict(results)
 

@@ -42,7 +42,7 @@ impl Engine {
         outputs: Option<&Bound<'py, PyAny>>,
         options: &Bound<'py, PyDict>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let run = Run::new(options)?.only(outputs, Some(self.0.outputs()))?.without_copies();
+        let run = Run::new(options)?.without_copies().only(outputs, Some(self.0.outputs()))?;
         let inputs = run.inputs(inputs, &self.0)?;
         let feeds = inputs.feeds()?;
         run.call(|options| self.0.run_with(feeds, options))

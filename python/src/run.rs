@@ -1,5 +1,6 @@
 //! One call into the engine: its options and its results.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use pyo3::prelude::*;
@@ -92,7 +93,10 @@ impl<'py> Run<'py> {
             ports.len() == names.len() && names.iter().zip(ports).all(is_named)
         });
         if !is_usual {
-            self.options = self.options.outputs(output_names(names)?);
+            let names = output_names(names)?;
+            // An output that is named twice is one buffer.
+            self.delivery.is_unshared &= names.iter().collect::<HashSet<_>>().len() == names.len();
+            self.options = self.options.outputs(names);
         }
         Ok(self)
     }

@@ -149,6 +149,24 @@ impl Tensor {
         Self::array(this)?.into_numpy()
     }
 
+    #[pyo3(signature = (dtype = None, copy = None))]
+    fn __array__<'py>(
+        this: &Bound<'py, Self>,
+        dtype: Option<Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if copy == Some(false) && this.get().tensor.device().is_some() {
+            return Err(failure!(
+                Input,
+                "a tensor on {} cannot be an array without a copy",
+                this.get().target()
+            ));
+        }
+        // NumPy itself converts the result to the type that it asked for.
+        drop(dtype);
+        if copy == Some(true) { Self::array(this)?.copied()?.into_numpy() } else { Self::numpy(this) }
+    }
+
     /// Overwrites the elements with those of an array of the same type and shape.
     fn copy_from(this: &Bound<'_, Self>, data: &Bound<'_, PyAny>) -> PyResult<()> {
         let (to, target) = (&this.get().tensor, this.get().target());

@@ -6,7 +6,9 @@ import pytest
 from models import python
 
 APP = """
-import importlib.metadata, importlib.util, multiprocessing, subprocess, sys
+import importlib.metadata, importlib.util, multiprocessing, os, subprocess, sys
+
+assert os.path.isabs(__file__)
 
 def engine():
     import onnxruntime

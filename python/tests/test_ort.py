@@ -33,15 +33,44 @@ def test_running(ort):
     assert session.run_with_ort_values(["next"], values)[0].numpy() == 2
 
 
-def test_options_changed_later_do_not_reach_a_session(ort):
+def test_loose_feeds_are_converted(ort):
+    session = ort.InferenceSession(
+        parse("""f (float[n] x, float by, string[m] s, int64[k] i) => (float[n] y, string[m] t, int64[k] j) {
+            y = Mul(x, by)  t = Identity(s)  j = Neg(i)
+        }""")
+    )
+    texts = np.array(["a", float("nan"), 3], object)
+    feeds = {"x": ["1.5", None], "by": floats(2), "s": texts, "i": [2.5], "unknown": None}
+    for options in (None, ort.RunOptions()):
+        y, t, j = session.run(dict.fromkeys("ytj").keys(), feeds, options)
+        assert (str(y.tolist()), t.tolist(), j.tolist()) == ("[3.0, nan]", ["a", "nan", "3"], [-2])
+
+
+def test_a_shape_is_the_callers_to_change(ort):
+    session = ort.InferenceSession(WEIGHTED)
+    session.get_inputs()[0].shape[0] = 1
+    (arg,) = set(session.get_inputs())
+    assert str(arg) == "NodeArg(name='x', type='tensor(float)', shape=['n'])"
+
+
+@pytest.mark.filterwarnings("ignore:running on the CPU", "ignore:(Specified|Duplicate) provider")
+@pytest.mark.parametrize("given", [(CPU, None), ([[CPU]], None), (["CUDAExecutionProvider", CPU], [{}])])
+def test_malformed_providers_give_the_cpu(ort, given):
+    assert ort.InferenceSession(STEP, None, *given).get_providers() == [CPU]
+    with pytest.raises(ValueError):
+        ort.InferenceSession(STEP, providers=[[CPU]], enable_fallback=0)
+
+
+def test_options_changed_later_reach_a_session_only_with_new_providers(ort):
     options = ort.SessionOptions()
     session = ort.InferenceSession(WEIGHTED, options)
     options.add_free_dimension_override_by_name("n", 5)
     options.add_session_config_entry("key", "value")
     with pytest.raises(RuntimeError, match="key"):
         session.get_session_options().get_session_config_entry("key")
-    session.set_providers([CPU])
     assert session.get_inputs()[0].shape == ["n"]
+    session.set_providers([CPU])
+    assert session.get_inputs()[0].shape == [5]
 
 
 def test_arguments_in_the_wrong_place(ort):
@@ -193,7 +222,7 @@ def test_values(ort):
     value = ort.OrtValue.ortvalue_from_numpy(array)
     assert (value.data_ptr(), value.element_type(), value.tensor_size_in_bytes()) == (array.ctypes.data, 1, 8)
     assert value.is_tensor() and value.has_value() and not value.is_tensor_sequence()
-    value.update_inplace(floats(3, 4))
+    value.update_inplace(floats([3], [4]))
     assert (
         array.tolist()
         == np.from_dlpack(value).tolist()

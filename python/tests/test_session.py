@@ -58,6 +58,8 @@ def test_entry_points_and_tags(tmp_path):
     with pytest.raises(sardonyx.OptionsError, match=r"ceil.*negate"):
         session.set_entry_point("ceil")
     assert session.run([[1.5]])[0] == pickle.loads(pickle.dumps(session)).run([[1.5]])[0] == 1
+    with pytest.raises(sardonyx.OptionsError, match="'both' has the entry points"):
+        sardonyx.compile({"both": path}, tmp_path / "lossy.sdx")
     for source in (path, sardonyx.load(path)):
         with pytest.raises(sardonyx.OptionsError, match=r"v1.*v2"):
             sardonyx.Session(source, tag="v2")

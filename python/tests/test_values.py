@@ -87,6 +87,12 @@ def test_outputs_are_the_callers_to_keep_and_change(level):
     assert x.tolist() == [1, 2] and all(array.tolist() == [99, 99] for array in kept)
 
 
+def test_an_output_that_is_named_twice_is_two_arrays():
+    first, second = sardonyx.Session(unary("Neg")).run([[1]], ["y", "y"])
+    first[:] = 99
+    assert second.tolist() == [-1]
+
+
 def test_a_run_keeps_no_reference():
     session, x = sardonyx.Session(STEP), floats(1, 2)
     counts = sys.getrefcount(x), sys.getrefcount(x.dtype)
@@ -114,6 +120,14 @@ def test_lists_take_the_inputs_type_unless_they_would_change():
         session.run([np.array([1], np.int64)])
     with pytest.raises(sardonyx.InputError, match="datetime64"):
         session.run([np.array([1], "datetime64[s]")])
+
+
+def test_large_numbers_in_lists_are_exact_or_refused():
+    for dtype, values in [("u64", [2**64 - 1, 2**63 + 1, 1]), ("i64", [2**62 + 1, 2.0])]:
+        assert sardonyx.Session(unary("Identity", dtype)).run([values])[0].tolist() == values
+    for dtype, values in [("u64", [2**63, -1]), ("i64", [2**62, 0.5]), ("f16", [70000]), ("f32", [1e39])]:
+        with pytest.raises(sardonyx.InputError, match=f"not a value of type {dtype}"):
+            sardonyx.Session(unary("Identity", dtype)).run([values])
 
 
 @pytest.mark.parametrize("dtype", [object, str, bytes, np.dtypes.StringDType(), list])
@@ -151,6 +165,8 @@ def test_tensors_are_shared_through_dlpack():
     shared = np.from_dlpack(y)
     assert shared.ctypes.data == y.data_ptr() == y.numpy().ctypes.data
     assert np.from_dlpack(y, copy=True).ctypes.data != y.data_ptr()
+    assert np.asarray(y).ctypes.data == y.data_ptr() != np.array(y).ctypes.data
+    assert_array_equal(np.asarray(y, np.float64), np.array([-1.0, -2.0]), strict=True)
     y.copy_from([3, 4])
     assert session.run([y])[0].tolist() == [-3, -4]
     del y

@@ -22,7 +22,7 @@ def main() -> None:
             if not sys.flags.safe_path:
                 sys.path[0] = str(Path(script).resolve().parent)
             _prepare([script, *arguments])
-            runpy.run_path(script, run_name="__main__")
+            runpy.run_path(str(Path(script).absolute()), run_name="__main__")
         case ["-h" | "--help"]:
             print(f"{USAGE}\n\n{__doc__}")
         case _:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from .._types import BY_NAME, Port
+from .._types import BY_NAME, Port, Shape
 
 
 def type_name(ours: str) -> str:
@@ -19,17 +19,25 @@ def type_name(ours: str) -> str:
             return f"{'seq' if found[1] == 'sequence' else found[1]}({type_name(found[2])})"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class NodeArg:
     """An input or output. The shape is empty for a container or an unknown rank."""
 
     name: str
     type: str
-    shape: list[int | str | None]
+    _shape: Shape
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A new list each time, since applications fill in its open dimensions."""
+        return list(self._shape)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
     @classmethod
     def _of(cls, port: Port) -> Self:
-        return cls(port.name, type_name(port.dtype), list(port.shape or ()) if port.dtype in BY_NAME else [])
+        return cls(port.name, type_name(port.dtype), (port.shape or ()) if port.dtype in BY_NAME else ())
 
 
 @dataclass

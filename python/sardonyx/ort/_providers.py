@@ -16,6 +16,10 @@ Providers: TypeAlias = Sequence[str | tuple[str, Mapping[str, Any]]]
 ProviderOptions: TypeAlias = Sequence[Mapping[str, Any]]
 
 
+class MalformedProviders(ValueError):
+    """The providers or their options are not in a form that onnxruntime takes."""
+
+
 def get_all_providers() -> list[str]:
     """The providers that Sardonyx has."""
     return list(_FAMILIES)
@@ -64,20 +68,20 @@ def choose(
             settings = {str(key): str(value) for key, value in given.items()}
             return f"{_FAMILIES[provider]}:{settings.get('device_id', 0)}", {provider: settings, CPU: {}}
         warnings.warn(
-            f"the provider {provider!r} is not available; those that are: {available}", stacklevel=4
+            f"the provider {provider!r} is not available; those that are: {available}", stacklevel=3
         )
     return "cpu", {CPU: {}}
 
 
 def _paired(providers: Providers, options: ProviderOptions | None) -> list[tuple[str, Mapping[str, Any]]]:
     if isinstance(providers, str) or not isinstance(providers, Sequence):
-        raise ValueError(f"the providers must be a list, not {providers!r}")
+        raise MalformedProviders(f"the providers must be a list, not {providers!r}")
     if options:
         if len(options) != len(providers) or not all(isinstance(provider, str) for provider in providers):
-            raise ValueError("provider_options needs a list of as many provider names")
+            raise MalformedProviders("provider_options needs a list of as many provider names")
         providers = [(str(provider), given) for provider, given in zip(providers, options, strict=True)]
     pairs = [(provider, {}) if isinstance(provider, str) else provider for provider in providers]
     for pair in pairs:
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], Mapping)):
-            raise ValueError(f"a provider is a name, or a pair of a name and a dict, not {pair!r}")
+            raise MalformedProviders(f"a provider is a name, or a pair of a name and a dict, not {pair!r}")
     return pairs

@@ -3,7 +3,8 @@
 import copy
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -12,12 +13,14 @@ from .. import errors
 from .._queue import Queue
 from ._binding import IOBinding
 from ._errors import counterpart, translated
+from ._feeds import coerced
 from ._metadata import ModelMetadata, NodeArg
 from ._model import Model
 from ._options import RunOptions, SessionOptions
 from ._profile import Profile
-from ._providers import ProviderOptions, Providers, choose
+from ._providers import MalformedProviders, ProviderOptions, Providers, choose
 from ._value import OrtValue
+from .capi import onnxruntime_pybind11_state as state
 
 _NO_OPTIONS: dict[str, Any] = {}
 
@@ -26,8 +29,9 @@ class InferenceSession:
     """A compiled model.
 
     A provider is a name, or a pair of a name and its options. The first that works is used, with a warning
-    for each before it, and the CPU if none does. `disabled_optimizers` names onnxruntime's passes, and so
-    changes nothing.
+    for each before it, and the CPU if none does. Unless `enable_fallback=0`, the CPU also stands in, with a
+    warning, if the providers are malformed or a GPU cannot be opened. `disabled_optimizers` names
+    onnxruntime's passes, and so changes nothing.
 
     Its attributes are private to this class, so that a subclass may have any of its own.
     """
@@ -45,15 +49,20 @@ class InferenceSession:
         if not isinstance(sess_options, SessionOptions | None):
             raise TypeError(f"sess_options must be SessionOptions, not {sess_options!r}")
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
-        self.__source = path_or_bytes
+        self.__source, self.__given_options = path_or_bytes, sess_options
         self.__options = options = sess_options._snapshot() if sess_options else SessionOptions()
         self.__profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         self.__profile_start = self.__profile.start_ns if self.__profile else 0
         self.__queue = Queue()
-        self.__compile(providers, provider_options)
+        try:
+            self.__compile(*choose(providers, provider_options))
+        except (MalformedProviders, state.EPFail) as error:
+            if not int(kwargs.get("enable_fallback", 1)):
+                raise
+            warnings.warn(f"running on the CPU, since {error}", stacklevel=2)
+            self.__compile(*choose(None, None))
 
-    def __compile(self, providers: Providers | None, provider_options: ProviderOptions | None) -> None:
-        device, in_use = choose(providers, provider_options)
+    def __compile(self, device: str, in_use: dict[str, dict[str, str]]) -> None:
         options = self.__options._for_engine()
         with translated():
             model = Model(self.__source, self.__options)
@@ -62,7 +71,7 @@ class InferenceSession:
                 model.save_optimized(self.__options.optimized_model_filepath, options["level"])
         self.__providers, self.__graph = in_use, (model.graph_name, model.graph_description)
         # Applications ask for these at every run.
-        inputs = self.__engine.inputs()
+        self.__ports = inputs = self.__engine.inputs()
         self.__required = [port.name for port in inputs if port.required]
         self.__inputs = [NodeArg._of(port) for port in inputs if not port.has_default]
         self.__overridable = [NodeArg._of(port) for port in inputs if port.has_default]
@@ -75,12 +84,14 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Computes the named outputs, or all. An input is an array, an `OrtValue` or nested lists."""
-        if run_options is not None or self.__profile is not None:
-            return self.__run(output_names or None, input_feed, {}, run_options)
-        try:
-            return self.__engine.run(input_feed, output_names or None, _NO_OPTIONS)
-        except errors.Error as error:
-            raise self.__explained(error, input_feed) from error
+        if run_options is None and self.__profile is None:
+            try:
+                return self.__engine.run(input_feed, output_names or None, _NO_OPTIONS)
+            except errors.InputError:
+                pass  # The longer way converts more, or explains.
+            except errors.Error as error:
+                raise counterpart(error) from error
+        return self.__run(output_names or None, input_feed, {}, run_options)
 
     def __run(
         self,
@@ -95,11 +106,21 @@ class InferenceSession:
         profile, start = self.__profile, time.time_ns()
         options: dict[str, Any] = {"cancel": run_options and run_options._token, "tensors": tensors}
         options["profile"] = [] if profile else None
-        try:
+        if not isinstance(inputs, Mapping):
+            raise TypeError(f"the input feed must be a dict, not {type(inputs).__name__}")
+        if isinstance(names, Iterable) and not isinstance(names, str):
+            names = list(names)
+
+        def run(feed: Mapping[str, Any]) -> list[Any]:
             if buffers:
-                results = self.__engine.run_into(inputs, buffers, names, options)
-            else:
-                results = self.__engine.run(inputs, names, options)
+                return self.__engine.run_into(feed, buffers, names, options)
+            return self.__engine.run(feed, names, options)
+
+        try:
+            try:
+                results = run(inputs)
+            except errors.InputError:
+                results = run(coerced(inputs, self.__ports))
         except errors.Error as error:
             raise self.__explained(error, inputs) from error
         if profile:
@@ -107,8 +128,6 @@ class InferenceSession:
         return results
 
     def __explained(self, error: errors.Error, inputs: Mapping[str, Any]) -> Exception:
-        if not isinstance(inputs, Mapping):
-            return TypeError(f"the input feed must be a dict, not {type(inputs).__name__}")
         if missing := [name for name in self.__required if name not in inputs]:
             return ValueError(f"Required inputs ({missing}) are missing from input feed ({list(inputs)}).")
         return counterpart(error)
@@ -192,8 +211,10 @@ class InferenceSession:
     def set_providers(
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
     ) -> None:
-        """Reads and compiles the model again, for other providers."""
-        self.__compile(providers, provider_options)
+        """Reads and compiles the model again, for other providers and the options as they now are."""
+        if self.__given_options:
+            self.__options = self.__given_options._snapshot()
+        self.__compile(*choose(providers, provider_options))
 
     def disable_fallback(self) -> None:
         """A run that fails is never tried again on another provider."""

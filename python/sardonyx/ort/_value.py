@@ -43,6 +43,10 @@ def _type_of(value: Any) -> str:
     raise RuntimeError("an empty value has no type")
 
 
+def _is_as_large(data: Any, tensor: Array | Tensor) -> bool:
+    return isinstance(data, np.ndarray) and data.size == math.prod(tensor.shape)
+
+
 class OrtValue:
     """A tensor on the CPU or a GPU, or another of a run's values. Its class methods make one.
 
@@ -117,16 +121,16 @@ class OrtValue:
         return array
 
     def update_inplace(self, data: Any) -> None:
-        """Overwrites the elements with those of an array or an `OrtValue` of the same type and shape."""
+        """Overwrites the elements with those of an array or an `OrtValue` of the same type and size."""
         tensor = self._tensor
         if isinstance(tensor, Tensor):
             with translated():
-                return tensor.copy_from(data)
+                return tensor.copy_from(data.reshape(tensor.shape) if _is_as_large(data, tensor) else data)
         array = np.asarray(data)
-        if (array.dtype, array.shape) != (tensor.dtype, tensor.shape):
+        if array.dtype != tensor.dtype or not _is_as_large(array, tensor):
             given, own = (f"{x.dtype}{list(x.shape)}" for x in (array, tensor))
             raise failure(state.InvalidArgument, f"cannot copy {given} to {own}")
-        tensor[...] = array
+        tensor[...] = array.reshape(tensor.shape)
 
     def data_ptr(self) -> int:
         """The address of the first element on its device."""
