@@ -14,7 +14,15 @@ impl ModelProto {
     ///
     /// A location must be a relative path that stays within `folder`. Symbolic links there are followed.
     pub fn load_external_data(&mut self, folder: impl AsRef<Path>) -> Result<()> {
-        let mut files = DataFiles { folder: folder.as_ref(), mapped: HashMap::new() };
+        self.resolve(DataFiles { folder: folder.as_ref(), load: storage::map, loaded: HashMap::new() })
+    }
+
+    /// As [`load_external_data`](Self::load_external_data), with the files [read](crate::read_file) and not mapped.
+    pub fn read_external_data(&mut self, folder: impl AsRef<Path>) -> Result<()> {
+        self.resolve(DataFiles { folder: folder.as_ref(), load: storage::copy, loaded: HashMap::new() })
+    }
+
+    fn resolve(&mut self, mut files: DataFiles<'_>) -> Result<()> {
         for tensor in Tensors::of(self).all().filter(|tensor| tensor.is_external()) {
             tensor.raw_data = files.data_of(tensor).map_err(|fault| tensor.external_error(fault))?;
             tensor.external_data = Vec::new();
@@ -68,10 +76,11 @@ impl TensorProto {
     }
 }
 
-/// A model's data files, each mapped once.
+/// A model's data files, each loaded once.
 struct DataFiles<'a> {
     folder: &'a Path,
-    mapped: HashMap<PathBuf, Bytes>,
+    load: fn(&Path) -> std::io::Result<Bytes>,
+    loaded: HashMap<PathBuf, Bytes>,
 }
 
 impl DataFiles<'_> {
@@ -90,9 +99,9 @@ impl DataFiles<'_> {
 
     fn file(&mut self, location: &str) -> Result<&Bytes, ExternalDataFault> {
         let path = self.folder.join(confine(location).ok_or(ExternalDataFault::OutsideFolder)?);
-        Ok(match self.mapped.entry(path) {
+        Ok(match self.loaded.entry(path) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => match storage::map(entry.key()) {
+            Entry::Vacant(entry) => match (self.load)(entry.key()) {
                 Ok(bytes) => entry.insert(bytes),
                 Err(cause) => return Err(ExternalDataFault::Unreadable { path: entry.into_key(), cause }),
             },

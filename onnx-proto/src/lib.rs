@@ -13,6 +13,7 @@
 //! ```
 
 mod diagnose;
+mod draft;
 mod error;
 mod external;
 mod load;
@@ -24,10 +25,11 @@ mod visit;
 pub use bytes::Bytes;
 pub use prost::Message;
 
+pub use crate::draft::write_atomically;
 pub use crate::error::{Defect, Error, ExternalDataFault, Result};
-pub use crate::save::{SaveOptions, write_atomically};
+pub use crate::save::SaveOptions;
 pub use crate::schema::*;
-pub use crate::storage::{map_file, release_pages};
+pub use crate::storage::{map_file, read_file, release_pages};
 
 /// The most that protobuf readers accept in one message.
 const MAX_MESSAGE_BYTES: usize = i32::MAX as usize;

@@ -4,13 +4,14 @@
 //! written first, beside the old one; renaming the model into place then switches both at once.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use tempfile::NamedTempFile;
-
+use crate::draft::{Draft, Finished};
 use crate::load::folder_of;
 use crate::visit::Tensors;
 use crate::{Error, ExternalDataFault, MAX_MESSAGE_BYTES, Message, ModelProto, Result, TensorProto, storage};
@@ -19,6 +20,8 @@ use crate::{Error, ExternalDataFault, MAX_MESSAGE_BYTES, Message, ModelProto, Re
 const MIN_EXTERNAL_BYTES: usize = 1024;
 /// External tensors start on a page, so that readers can map each by itself.
 const ALIGNMENT: u64 = 4096;
+const LONGEST_TURN: Duration = Duration::from_secs(10);
+const RETRY_PERIOD: Duration = Duration::from_millis(2);
 
 /// How [`ModelProto::save`] lays a model out.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,8 +59,6 @@ fn save(mut model: ModelProto, path: &Path, options: SaveOptions) -> Result<()> 
         return Err(tensor.external_error(ExternalDataFault::NotLoaded));
     }
     let failed = |cause| Error::Write { path: path.to_owned(), cause };
-    let folder = folder_of(path);
-    let mut model_file = stage(path).map_err(failed)?;
     let data = match options.external_data || model.encoded_len() > MAX_MESSAGE_BYTES {
         true => move_out(Tensors::of(&mut model).dense, path).map_err(failed)?,
         false => None,
@@ -66,39 +67,52 @@ fn save(mut model: ModelProto, path: &Path, options: SaveOptions) -> Result<()> 
     if bytes > MAX_MESSAGE_BYTES {
         return Err(Error::TooLarge { bytes });
     }
-    storage::stream(&model, model_file.as_file_mut()).map_err(failed)?;
+    let mut model_file = Draft::beside(path).map_err(failed)?;
+    storage::stream(&model, model_file.file()).map_err(failed)?;
+    let model_file = model_file.finish().map_err(failed)?;
+    switch(model_file, data, path).map_err(failed)
+}
 
-    let mut superseded = data_files_saved_for(path);
-    if let Some((name, data_file)) = data {
-        superseded.remove(&name);
-        publish(data_file, &folder.join(name)).map_err(failed)?;
+/// Puts a model and its data in the place of the old ones.
+fn switch(model: Finished, data: Option<(String, Finished)>, path: &Path) -> io::Result<()> {
+    if data.is_none() && data_files_saved_for(path).is_empty() {
+        return model.publish(path);
     }
-    publish(model_file, path).map_err(failed)?;
+    // Two writers take turns, or one could delete a data file that the other's model names.
+    let (folder, turn) = (folder_of(path), take_turn(folder_of(path)));
+    let mut superseded = data_files_saved_for(path);
+    if let Some((name, data)) = data {
+        superseded.remove(&name);
+        data.publish(&folder.join(name))?;
+    }
+    model.publish(path)?;
     for name in superseded {
         // The model is saved: a data file that cannot be deleted only wastes space.
         let _ = fs::remove_file(folder.join(name));
     }
+    drop(turn);
     Ok(())
 }
 
-/// Replaces the file at `path` by what `write` writes, in one step, or leaves it as it was.
-#[doc(hidden)]
-pub fn write_atomically(path: &Path, write: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let written = stage(path).and_then(|mut file| {
-        write(file.as_file_mut())?;
-        publish(file, path)
-    });
-    written.map_err(|cause| Error::Write { path: path.to_owned(), cause })
+/// Locks a folder, where that is possible. It gives up in the end, as the lock may be held by the caller's own script.
+fn take_turn(folder: &Path) -> Option<File> {
+    let (folder, start) = (File::open(folder).ok()?, Instant::now());
+    loop {
+        match folder.try_lock() {
+            Err(TryLockError::WouldBlock) if start.elapsed() < LONGEST_TURN => thread::sleep(RETRY_PERIOD),
+            outcome => return outcome.ok().map(|()| folder),
+        }
+    }
 }
 
 /// Moves the large tensors to a staged data file, and returns it with the name that they know it by.
-fn move_out(mut tensors: Vec<&mut TensorProto>, model: &Path) -> io::Result<Option<(String, NamedTempFile)>> {
+fn move_out(mut tensors: Vec<&mut TensorProto>, model: &Path) -> io::Result<Option<(String, Finished)>> {
     tensors.retain(|tensor| tensor.raw_data.len() >= MIN_EXTERNAL_BYTES);
     if tensors.is_empty() {
         return Ok(None);
     }
-    let (mut staged, mut hasher, mut offsets) = (stage(model)?, DefaultHasher::new(), Vec::new());
-    let file = staged.as_file_mut();
+    let (mut staged, mut hasher, mut offsets) = (Draft::beside(model)?, DefaultHasher::new(), Vec::new());
+    let file = staged.file();
     for tensor in &tensors {
         let offset = file.stream_position()?.next_multiple_of(ALIGNMENT);
         file.seek(SeekFrom::Start(offset))?;
@@ -110,7 +124,7 @@ fn move_out(mut tensors: Vec<&mut TensorProto>, model: &Path) -> io::Result<Opti
     }
     let name = data_file_name(model, hasher.finish());
     tensors.into_iter().zip(offsets).for_each(|(tensor, offset)| tensor.refer_to(&name, offset));
-    Ok(Some((name, staged)))
+    Ok(Some((name, staged.finish()?)))
 }
 
 fn data_file_name(model: &Path, hash: u64) -> String {
@@ -125,26 +139,4 @@ fn data_files_saved_for(path: &Path) -> BTreeSet<String> {
     };
     let old = storage::map_file(path).and_then(ModelProto::from_bytes).unwrap_or_default();
     old.data_files().into_iter().filter(is_ours).collect()
-}
-
-/// A temporary file beside `path`, with the permissions that `path` has or would get.
-fn stage(path: &Path) -> io::Result<NamedTempFile> {
-    let existing = path.metadata().ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return Err(io::Error::other("it is a directory or a device, not a regular file"));
-    }
-    let staged = tempfile::Builder::new().make_in(folder_of(path), |path| fs::File::create_new(path))?;
-    if let Some(metadata) = existing {
-        staged.as_file().set_permissions(metadata.permissions())?;
-    }
-    Ok(staged)
-}
-
-/// Renames a staged file into place, durably, so that a power cut cannot reorder two renamings.
-fn publish(staged: NamedTempFile, path: &Path) -> io::Result<()> {
-    staged.as_file().sync_all()?;
-    staged.persist(path)?;
-    // Not every system can open or sync a directory.
-    let _ = fs::File::open(folder_of(path)).and_then(|folder| folder.sync_all());
-    Ok(())
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use bytes::buf::UninitSlice;
 use bytes::{BufMut, Bytes};
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 use prost::Message;
 
 use crate::{Error, MAX_MESSAGE_BYTES, Result};
@@ -37,7 +37,26 @@ pub fn map_file(path: impl AsRef<Path>) -> Result<Bytes> {
     map(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })
 }
 
+/// Copies a file into memory of the process's own, which is aligned as a map is. The file may then change freely.
+pub fn read_file(path: impl AsRef<Path>) -> Result<Bytes> {
+    let path = path.as_ref();
+    copy(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })
+}
+
 pub(crate) fn map(path: &Path) -> io::Result<Bytes> {
+    load(path, map_regular)
+}
+
+pub(crate) fn copy(path: &Path) -> io::Result<Bytes> {
+    load(path, |mut file| {
+        let length = usize::try_from(file.metadata()?.len()).map_err(|_| io::ErrorKind::OutOfMemory)?;
+        let mut memory = MmapMut::map_anon(length)?;
+        file.read_exact(&mut memory)?;
+        Ok(Bytes::from_owner(memory))
+    })
+}
+
+fn load(path: &Path, regular: fn(File) -> io::Result<Bytes>) -> io::Result<Bytes> {
     let metadata = path.metadata()?;
     if metadata.is_dir() {
         return Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a directory; name the file in it"));
@@ -48,6 +67,10 @@ pub(crate) fn map(path: &Path) -> io::Result<Bytes> {
         file.take(MAX_MESSAGE_BYTES as u64).read_to_end(&mut bytes)?;
         return Ok(bytes.into());
     }
+    regular(file)
+}
+
+fn map_regular(file: File) -> io::Result<Bytes> {
     // SAFETY: the map is read-only, this crate replaces files by renaming, and `map_file` documents that
     // nobody else may rewrite the file.
     let map = Arc::new(unsafe { Mmap::map(&file) }?);

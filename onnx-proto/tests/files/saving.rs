@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sardonyx_onnx_proto::{Message, ModelProto, SaveOptions, TensorProto, map_file};
+use sardonyx_onnx_proto::{Message, ModelProto, SaveOptions, TensorProto, map_file, write_atomically};
 use tempfile::{TempDir, tempdir};
 
 use crate::external::external;
@@ -113,4 +113,34 @@ fn replacing_a_model_keeps_its_permissions() {
     model(vec![tensor("a", 5000, 1)]).save(&path, apart()).unwrap();
     let mode = |file: &PathBuf| file.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(files_in(&folder).iter().map(mode).collect::<Vec<_>>(), [0o640; 2]);
+}
+
+#[test]
+fn a_save_deletes_the_drafts_of_the_dead_but_not_of_the_living() {
+    let (folder, path) = destination();
+    fs::write(folder.path().join(".sardonyx-killed.draft"), "part").unwrap();
+    let other = folder.path().join("other.onnx");
+    let mut write = |file: &mut dyn std::io::Write| {
+        file.write_all(b"whole")?;
+        model(vec![tensor("a", 5, 1)]).save(&other, SaveOptions::default()).map_err(std::io::Error::other)
+    };
+    write_atomically(&path, &mut write).unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"whole");
+    assert_eq!(files_in(&folder), [path, other]);
+}
+
+/// Each writer's data file is the one that the other supersedes.
+#[cfg(unix)]
+#[test]
+fn two_writers_never_delete_the_data_of_the_model_that_stays() {
+    let (folder, path) = destination();
+    let models = [1, 2].map(|seed| model(vec![tensor("a", 5000, seed)]));
+    for _ in 0..30 {
+        let path = &path;
+        std::thread::scope(|scope| {
+            models.iter().for_each(|model| drop(scope.spawn(move || model.save(path, apart()).unwrap())));
+        });
+        assert!(models.contains(&ModelProto::open(path).unwrap()));
+        assert_eq!(files_in(&folder).len(), 2);
+    }
 }
