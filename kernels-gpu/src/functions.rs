@@ -83,9 +83,6 @@ impl Functions {
             work();
         });
         let compiled = compiled.into_inner();
-        if compiled > 0 {
-            cache.prune();
-        }
         tracing::info!(compiled, cached = pending.len() - compiled, elapsed = ?start.elapsed(), "loaded GPU kernels");
         let mut required = pending.iter().filter(|function| !function.0.source.is_optional);
         required.try_for_each(|function| function.module().map(drop))

@@ -31,7 +31,12 @@ impl Weights {
             None => {
                 let allocation = Arc::new(gpu.0.pool.allocate(bytes.len())?);
                 gpu.0.pool.transfers.upload(allocation.address(), bytes)?;
-                lock(&gpu.0.weights).insert(key, Arc::downgrade(&allocation));
+                let mut weights = lock(&gpu.0.weights);
+                // Plans come and go, so the table is cleared of their weights before it grows.
+                if weights.len() == weights.capacity() {
+                    weights.retain(|_, weight| weight.strong_count() > 0);
+                }
+                weights.insert(key, Arc::downgrade(&allocation));
                 allocation
             }
         };
