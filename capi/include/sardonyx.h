@@ -611,9 +611,9 @@ sardonyx_status sardonyx_custom_operator_create(
 
 /* ---- Optimizing, quantizing and exporting ---- */
 
-/* Simplifies the graph with standard operators, and reports what changed. Its options are "level", "opset" and "skip".
- * The instructions from before are no longer valid. A session optimizes for its target anyway. `options` may be null.
- * */
+/* Simplifies the graph with standard operators, and reports what changed. Its options are "level", "opset", "skip" and
+ * "limits". The instructions from before are no longer valid. A session optimizes for its target anyway. `options` may
+ * be null. */
 sardonyx_status sardonyx_module_optimize(sardonyx_module *module, const sardonyx_options *options, char **json);
 
 /* Quantizes the graph, and reports on its layers and its error. The mode is "fp16", "bf16", "weights", "dynamic" or

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use sardonyx::ir::{bail, ensure, error};
-use sardonyx::{CancelToken, Dimension, ParseOptions, Result, RunOptions};
+use sardonyx::{CancelToken, Dimension, Limits, ParseOptions, Result, RunOptions};
 
 use crate::custom::CustomOperator;
 use crate::shape::Shape;
@@ -76,7 +76,9 @@ impl Reader<'_> {
     }
 
     fn values(&mut self, key: &'static str) -> Vec<String> {
-        self.known.push(key);
+        if !self.known.contains(&key) {
+            self.known.push(key);
+        }
         self.words.iter().filter(|(other, _)| other == key).map(|(_, value)| value.clone()).collect()
     }
 
@@ -96,6 +98,10 @@ impl Reader<'_> {
         Ok(self.get(key)?.into_iter().fold(to, set))
     }
 
+    pub(crate) fn limits(&mut self) -> Result<Limits> {
+        Ok(self.get("limits")?.unwrap_or_default())
+    }
+
     pub(crate) fn parsing(&mut self) -> Result<ParseOptions> {
         let mut options = self.parse.take().cloned().unwrap_or_default().output_names(self.list("output"));
         options = self.set(options, "tag", |options, tag: String| options.tag(&tag))?;
@@ -103,6 +109,8 @@ impl Reader<'_> {
             self.set(options, "external_data", |options, folder: String| options.external_data(folder))?;
         options = self.set(options, "loop_limit", ParseOptions::loop_limit)?;
         options = self.set(options, "default_loop_limit", ParseOptions::default_loop_limit)?;
+        options = self.set(options, "memory_map", ParseOptions::memory_map)?;
+        options = self.set(options, "limits", ParseOptions::limits)?;
         self.set(options, "image_layout", ParseOptions::image_layout)
     }
 
@@ -112,7 +120,7 @@ impl Reader<'_> {
             ($($key:ident)+) => { $(options = self.set(options, stringify!($key), sardonyx::Options::$key)?;)+ };
         }
         set!(target level threads parallel inter_op_threads arena memory_pattern instrumentation);
-        set!(precision fast_math exhaustive_tuning offload_copy strict);
+        set!(precision fast_math exhaustive_tuning offload_copy strict limits);
         Ok(options)
     }
 

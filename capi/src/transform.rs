@@ -23,23 +23,24 @@ fn transform(module: &Module, body: &dyn Fn(&mut Model) -> Result<String>) -> Re
 }
 
 api!(
-    /// Simplifies the graph with standard operators, and reports what changed. Its options are "level", "opset" and
-    /// "skip". The instructions from before are no longer valid. A session optimizes for its target anyway.
+    /// Simplifies the graph with standard operators, and reports what changed. Its options are "level", "opset",
+    /// "skip" and "limits". The instructions from before are no longer valid. A session optimizes for its target anyway.
     #[gives(json)]
     fn sardonyx_module_optimize(module: &mut Module, options: Option<&Options>) -> Result<String> {
-        let options = read(options, |given| {
+        let (options, limits) = read(options, |given| {
             let mut options = optimizer::Options::default();
             options.level = given.get("level")?.unwrap_or_default();
             options.opset = given.get("opset")?;
             options.skip = given.list("skip");
-            Ok(options)
+            Ok((options, given.limits()?))
         })?;
         transform(module, &|model| {
             // The model is later exported at the opset that it was optimized for.
             let mut options = options.clone();
             let opset = *options.opset.get_or_insert_with(|| model.opset());
             model.opsets.insert(String::new(), opset);
-            to_json(&optimizer::optimize(&mut model.graph, &options, Some(&cpu_evaluator()?))?)
+            limits
+                .apply(|| to_json(&optimizer::optimize(&mut model.graph, &options, Some(&cpu_evaluator()?))?))
         })
     }
 
@@ -53,7 +54,7 @@ api!(
         #[count(sample_count)] samples: Vec<&Values>,
         options: Option<&Options>,
     ) -> Result<String> {
-        let (options, runner) = read(options, |given| {
+        let (options, runner, limits) = read(options, |given| {
             let mut options = quantize::Options::from(mode.parse::<Mode>()?);
             options.include = given.list("include");
             options.exclude = given.list("exclude");
@@ -63,16 +64,14 @@ api!(
             options.bias_correction = given.get("bias_correction")?.unwrap_or(options.bias_correction);
             options.smoothing = given.get("smoothing")?;
             options.block_size = given.get("block_size")?;
-            Ok((options, if samples.is_empty() { sardonyx::Options::new() } else { given.compiling()? }))
+            let runner = if samples.is_empty() { sardonyx::Options::new() } else { given.compiling()? };
+            Ok((options, runner, given.limits()?))
         })?;
         let samples: Vec<Sample> = samples.into_iter().map(Values::to_engine).collect::<Result<_>>()?;
         transform(module, &|model| {
-            to_json(
-                &Quantizer::new(&cpu_evaluator()?)
-                    .runner(&runner)
-                    .samples(&samples)
-                    .quantize(model, &options)?,
-            )
+            let evaluator = cpu_evaluator()?;
+            let quantizer = Quantizer::new(&evaluator).runner(&runner).samples(&samples);
+            to_json(&limits.apply(|| quantizer.quantize(model, &options))?)
         })
     }
 

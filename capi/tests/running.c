@@ -44,6 +44,12 @@ static void runs(void) {
     FAILS(session_run_into(session, inputs, buffers, NULL, &failed), BAD_PARAMETER, "overlaps");
     FAILS(session_run_into(session, inputs, one("y", FLOATS(0, 0)), NULL, &failed), BAD_PARAMETER, "tensor_wrap");
     FAILS(session_open_embedded(NULL, NULL, &session), BAD_PARAMETER, "holds no program");
+
+    sardonyx_program *negate = unary(OPERATION("Neg"));
+    FAILS(session_create(negate, OPTIONS("limits", "bytes=4"), &session), BAD_PARAMETER, "no limit \"bytes\"");
+    session = NEW(session, session_create, negate, OPTIONS("limits", "tensor_bytes=4,rank=1"));
+    FAILS(session_run(session, inputs, NULL, &failed), OUT_OF_MEMORY, "the limit tensor_bytes=4");
+    ASSERT(holds(NEW(values, session_run, session, one("x", FLOATS(3)), NULL), "y", FLOATS(-3)));
 }
 
 struct shared {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use sardonyx::{Level, Module, Options, ParseOptions, Precision, Program, RunOptions, Session, Target};
 
-use crate::tensorflow::TensorFlow;
+use crate::reading::Reading;
 use crate::{names, terminal};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub(crate) struct Engine {
     #[command(flatten)]
     compiler: Compiler,
     #[command(flatten)]
-    tensorflow: TensorFlow,
+    reading: Reading,
 }
 
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ impl Compiler {
 
 impl Engine {
     pub(crate) fn parse_options(&self) -> ParseOptions {
-        self.tag.as_deref().into_iter().fold(self.tensorflow.parse_options(), ParseOptions::tag)
+        self.tag.as_deref().into_iter().fold(self.reading.parse_options(), ParseOptions::tag)
     }
 
     /// The options that the model is compiled with.

@@ -10,6 +10,7 @@ mod inputs;
 mod library;
 mod names;
 mod pages;
+mod reading;
 mod table;
 mod tensorflow;
 mod terminal;

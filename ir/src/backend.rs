@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use crate::ops::{Operands, Stop};
-use crate::{DType, Fact, Lengths, NodeRef, Op, Result, Tensor, Value, error};
+use crate::tensor::bytes_of;
+use crate::{DType, Fact, Lengths, Limits, NodeRef, Op, Result, Tensor, Value, error};
 
 /// The lowered forms that a back end wants.
 #[derive(Clone, Copy, Debug, Default)]
@@ -119,7 +120,7 @@ pub struct Destination {
     pub wanted: bool,
     /// A tensor whose memory the result may take over.
     pub spare: Option<Tensor>,
-    /// The result.
+    /// The result. An operator that edits a sequence finds that here, and not among its inputs, if nothing else reads it.
     pub value: Option<Value>,
 }
 
@@ -218,14 +219,19 @@ pub fn resolve_shapes<'a>(
         Err(Stop::Unknown) => SmallVec::new().into_iter(),
         Err(Stop::Invalid(error)) => return Err(error),
     };
+    let limits = Limits::current();
     for destination in destinations {
         let shape = shapes.next().flatten();
+        limits.admit_rank(shape.as_ref().map_or(0, |dims| dims.len()))?;
         if let Some(dims) =
             shape.as_ref().filter(|dims| dims.iter().any(|dim| dim.as_i64().is_some_and(i64::is_negative)))
         {
             return Err(error!("the result's shape {dims:?} would have a negative dimension"));
         }
         destination.shape = shape.and_then(|dims| dims.iter().map(crate::Dim::as_usize).collect());
+        if let Destination { dtype: Some(dtype), shape: Some(shape), wanted: true, .. } = destination {
+            limits.admit_tensor(*dtype, shape, bytes_of(*dtype, shape))?;
+        }
     }
     Ok((0..facts.len()).map(|index| operands.was_read(index)).collect())
 }

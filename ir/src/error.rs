@@ -21,7 +21,7 @@ pub enum ErrorKind {
     Operands,
     /// An option has a value that cannot be honoured.
     Options,
-    /// A tensor is too large to allocate.
+    /// The system, or one of the [`Limits`](crate::Limits), refused some memory.
     OutOfMemory,
     /// A GPU, its driver or its compiler failed.
     Device,

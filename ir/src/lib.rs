@@ -11,6 +11,8 @@ mod dim;
 mod error;
 mod fact;
 mod graph;
+#[doc(hidden)]
+pub mod limits;
 mod model;
 pub mod onnx;
 #[doc(hidden)]
@@ -24,6 +26,7 @@ pub use dim::{Atom, Dim, Symbol, Term};
 pub use error::{Error, ErrorKind, Result};
 pub use fact::{CONTENTS_LIMIT, Fact, Shape, Type};
 pub use graph::{Definition, Graph, Input, Node, NodeId, NodeRef, Origin, Output, Use, ValueId};
+pub use limits::Limits;
 pub use model::{Model, SaveOptions};
 pub use ops::{Attribute, Attributes, CustomOperator, CustomOperators, Op, OpKind, Signature, domain};
 pub use tensor::{

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use sardonyx_onnx_proto::{GraphProto, ModelProto, StringStringEntryProto};
 
 use crate::ops::CustomOperators;
-use crate::{Graph, Result, onnx};
+use crate::{Graph, Limits, Result, onnx};
 
 /// A model: its main graph, with functions inlined and every operator in its newest form.
 #[derive(Clone, Debug)]
@@ -80,7 +80,8 @@ impl Model {
 
     /// As [`from_proto`](Self::from_proto). A custom operator takes the place of any other of its name.
     pub fn from_proto_with(proto: &ModelProto, custom: &CustomOperators) -> Result<Self> {
-        onnx::import(proto, custom)
+        // Each model has the whole allowance for sparse tensors.
+        Limits::current().apply(|| onnx::import(proto, custom))
     }
 
     /// A model of this graph, with what `proto` says of its author.

@@ -8,6 +8,7 @@ use sardonyx_ir::backend::{Backend, Capabilities, Destination, Evaluator, Kernel
 use sardonyx_simd::{Caches, Isa, ThreadPool};
 
 use crate::prelude::*;
+use crate::working::catch_refusal;
 
 /// The CPU back end: an instruction set and a pool of threads. Clones share the pool.
 #[derive(Clone, Debug)]
@@ -82,7 +83,10 @@ impl Backend for CpuBackend {
     fn compile(&self, node: NodeRef<'_>) -> Result<Box<dyn Kernel>> {
         let entry = Table::find(node)
             .ok_or_else(|| error!(Unsupported, "the CPU has no kernel for {}", node.op.kind()))?;
-        Ok(Box::new(CpuKernel { compute: entry.compile(node, &self.0)?, cpu: self.0.clone() }))
+        Ok(Box::new(CpuKernel {
+            compute: catch_refusal(|| entry.compile(node, &self.0))?,
+            cpu: self.0.clone(),
+        }))
     }
 }
 
@@ -112,7 +116,11 @@ impl Kernel for CpuKernel {
         if outputs.0.iter().all(is_empty) {
             return outputs.0.iter_mut().try_for_each(|output| output.tensor().map(drop));
         }
-        self.compute.compute(&self.cpu, inputs, outputs)
+        catch_refusal(|| self.compute.compute(&self.cpu, inputs, outputs))?;
+        outputs.0.iter_mut().try_for_each(|output| match &mut output.value {
+            Some(Value::Tensor(tensor)) if tensor.dtype() == DType::String => tensor.admit_text(),
+            _ => Ok(()),
+        })
     }
 
     fn name(&self) -> Cow<'static, str> {

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use sardonyx_ir::{Dim, Fact};
+
 use crate::prelude::*;
 
 pub(crate) fn register(table: &mut Table) {
@@ -29,6 +31,9 @@ impl Compute for ops::Custom {
             .compute(&inputs, &self.attributes, &mut results)
             .map_err(|error| self.blame(error))?;
         for (index, (result, (dtype, shape))) in results.into_iter().zip(expected).enumerate() {
+            if shape.is_none() {
+                check_open(self, &inputs, index, &result).map_err(|error| self.blame(error))?;
+            }
             let shape = shape.as_deref().unwrap_or(result.shape());
             if (result.dtype(), result.shape()) != (dtype, shape) {
                 return Err(
@@ -47,4 +52,18 @@ impl Compute for ops::Custom {
     fn view_of(&self) -> Option<usize> {
         self.definition.alias()
     }
+}
+
+/// Checks a result whose shape depends on the elements against what is known of it: later nodes rely on that.
+fn check_open(op: &ops::Custom, inputs: &[&Tensor], index: usize, result: &Tensor) -> Result<()> {
+    let facts: Vec<_> =
+        inputs.iter().map(|input| Fact::new(input.dtype(), input.shape().iter().copied())).collect();
+    let inferred = op.definition.infer(&facts, &op.attributes)?;
+    let Some((fact, dims)) = inferred.get(index).and_then(|fact| Some((fact, fact.dims()?))) else {
+        return Ok(());
+    };
+    let admits = |(dim, &length): (&Dim, &usize)| dim.as_usize().is_none_or(|fixed| fixed == length);
+    let fits = dims.len() == result.rank() && dims.iter().zip(result.shape()).all(admits);
+    ensure!(fits, "output {index} is {result}, but was inferred as {fact}");
+    Ok(())
 }

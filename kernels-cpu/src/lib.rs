@@ -5,6 +5,7 @@ mod custom;
 mod dispatch;
 mod table;
 mod widen;
+mod working;
 
 // Elementwise maths, casts, reductions and quantization.
 mod elementwise;
@@ -41,7 +42,8 @@ mod ml;
 
 pub use backend::CpuBackend;
 pub use sardonyx_simd::gemm::{Format, PackedBytes, Record, Store};
-pub use sardonyx_simd::{Isa, ThreadPool};
+pub use sardonyx_simd::pool::{release_scratch, trim_scratch};
+pub use sardonyx_simd::{Isa, ThreadPool, discard_pages, return_free_pages};
 
 /// Enters every family's kernels.
 fn register(table: &mut table::Table) {
@@ -89,4 +91,5 @@ mod prelude {
 
     pub(crate) use crate::dispatch::dispatch;
     pub(crate) use crate::table::{Compute, Table};
+    pub(crate) use crate::working::{IntoVec, filled, reserve, with_room};
 }

@@ -47,7 +47,7 @@ impl Product {
             let b = Matrix::strided(bytemuck::cast_slice(b), [depth, columns], b_strides);
             return batched_gemm(cpu, &[], a, b, Output::new(bytemuck::cast_slice_mut(y), y_stride));
         }
-        let mut lines: Vec<_> = y.chunks_mut(y_stride).take(rows).map(|line| &mut line[..columns]).collect();
+        let mut lines: Vec<_> = y.chunks_mut(y_stride).take(rows).map(|line| &mut line[..columns]).into_vec();
         cpu.pool.for_each_rows(&mut lines, 1, depth * columns, |first, lines| {
             for (row, line) in (first..).zip(lines) {
                 line.fill(T::zero());

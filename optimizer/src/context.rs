@@ -1,7 +1,7 @@
 //! What every pass can consult.
 
 use sardonyx_ir::backend::{Backend, Evaluator};
-use sardonyx_ir::{Definition, Origin};
+use sardonyx_ir::{Definition, Limits, Origin};
 
 use crate::prelude::*;
 use crate::{Options, Report, Step};
@@ -21,6 +21,8 @@ pub(crate) struct Context<'a> {
     pub(crate) report: Report,
     /// The bytes by which the constants of an exported graph may still grow.
     allowance: usize,
+    /// The bytes by which the constants of any graph may still grow under [`Limits::fold_bytes`].
+    foldable: u64,
     /// The number of rewrites so far.
     pub(crate) changes: usize,
 }
@@ -35,7 +37,15 @@ impl<'a> Context<'a> {
         let report = Report::begin(graph);
         // A node takes at least 20 bytes of a file.
         let allowance = (report.weight_bytes.before + 20 * report.nodes.before) / 10;
-        Self { options, evaluator, backend, report, allowance, changes: 0 }
+        Self {
+            options,
+            evaluator,
+            backend,
+            report,
+            allowance,
+            foldable: Limits::current().fold_bytes,
+            changes: 0,
+        }
     }
 
     /// Whether the result will be written to a file.
@@ -68,9 +78,15 @@ impl<'a> Context<'a> {
             }
     }
 
+    /// Whether the limits let constants of `added` bytes take the place of ones of `freed` bytes.
+    pub(crate) fn is_within_limit(&self, added: usize, freed: usize) -> bool {
+        added <= FREE_BYTES || added.saturating_sub(freed) as u64 <= self.foldable
+    }
+
     /// Accounts for constants that a rewrite added and freed.
     pub(crate) fn spend(&mut self, added: usize, freed: usize) {
         self.allowance = (self.allowance + freed).saturating_sub(added);
+        self.foldable = self.foldable.saturating_add(freed as u64).saturating_sub(added as u64);
     }
 
     /// Whether the options allow another step.

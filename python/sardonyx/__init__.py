@@ -14,7 +14,7 @@ from ._custom import Operator
 from ._module import Module
 from ._native import VERSION, CancelToken, Tensor
 from ._operation import Operation, Result, Value
-from ._options import CompileOptions, ParseOptions, RunOptions
+from ._options import CompileOptions, Limits, ParseOptions, RunOptions
 from ._program import Program, load, unsupported_operators
 from ._session import Session, devices
 from ._state import State
@@ -52,6 +52,7 @@ __all__ = [
     "InternalError",
     "InvalidatedError",
     "Latency",
+    "Limits",
     "MemoryInfo",
     "Metadata",
     "ModelError",

@@ -32,7 +32,31 @@ def path_or_bytes(source: Source) -> str | bytes:
     raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(source).__name__}")
 
 
-class ParseOptions(TypedDict, total=False):
+class Limits(TypedDict, total=False):
+    """The most that a model may ask for. Past a limit, the error names it."""
+
+    tensor_bytes: int
+    """The size of one computed tensor; by default, 64 GiB."""
+    run_bytes: int
+    """The size of the tensors that one run holds at once, apart from inputs and weights; by default, 256 GiB."""
+    fold_bytes: int
+    """How much the constants may grow by being computed ahead; by default, 4 GiB."""
+    rank: int
+    """The axes of a weight or a result; by default, 64."""
+    subgraph_depth: int
+    """The levels of subgraphs within subgraphs; by default, 32."""
+    call_depth: int
+    """The levels of functions that call functions; by default, 64."""
+    nodes: int
+    """The nodes of an ONNX model once its functions are inlined; by default, 16,777,216."""
+
+
+class Limited(TypedDict, total=False):
+    limits: Limits | None
+    """Changes to the default limits."""
+
+
+class ParseOptions(Limited, total=False):
     """How a model is read."""
 
     shapes: Mapping[str, Sequence[DimensionLike]] | None
@@ -47,6 +71,8 @@ class ParseOptions(TypedDict, total=False):
     """Fails a run in which any loop needs more trips."""
     external_data: Path | None
     """The folder of the weights' files, if it is not the model's."""
+    memory_map: bool | None
+    """Maps the files, as by default. If false they are copied into memory, and may then change freely."""
     operators: Sequence[Operator] | None
     """The custom operators that the model uses."""
     image_layout: Literal["nhwc", "nchw"] | None
@@ -55,7 +81,7 @@ class ParseOptions(TypedDict, total=False):
     """For a TensorFlow graph: its outputs, as in `node` or `node:1`; by default, what nothing reads."""
 
 
-class CompileOptions(TypedDict, total=False):
+class CompileOptions(Limited, total=False):
     """How a program is compiled."""
 
     device: str | None

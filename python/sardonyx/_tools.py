@@ -3,10 +3,10 @@
 import copy
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, Unpack
 
 from . import _native
-from ._options import CompileOptions, Inputs, Level, Path
+from ._options import CompileOptions, Inputs, Level, Limited, Path
 from ._program import Model, Program, as_program
 from .errors import OptionsError
 
@@ -20,7 +20,7 @@ class Transformed(NamedTuple):
     report: dict[str, Any]
 
 
-class OptimizeOptions(TypedDict, total=False):
+class OptimizeOptions(Limited, total=False):
     level: Level | None
     """How much to optimize; by default, `all`."""
     opset: int | None
@@ -39,7 +39,7 @@ class OptimizeOptions(TypedDict, total=False):
     """Fixes the shapes of these inputs."""
 
 
-class QuantizeOptions(TypedDict, total=False):
+class QuantizeOptions(Limited, total=False):
     method: Literal["min-max", "percentile", "mse"] | None
     """How to choose the ranges of activations; by default `mse`, but `min-max` for fp8."""
     percentile: float | None

@@ -40,7 +40,9 @@ impl<'a, 'py> Keywords<'a, 'py> {
     }
 
     pub(crate) fn get<T: FromPyObjectOwned<'py>>(&mut self, name: &'static str) -> PyResult<Option<T>> {
-        self.known.push(name);
+        if !self.known.contains(&name) {
+            self.known.push(name);
+        }
         let Some(value) = self.given.get_item(name)?.filter(|value| !value.is_none()) else {
             return Ok(None);
         };

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use sardonyx::ir::onnx::proto::Bytes;
-use sardonyx::{Options, ParseOptions};
+use sardonyx::{Limits, Options, ParseOptions};
 
 use crate::custom::Operator;
+use crate::error::OrRaise;
 use crate::keywords::Keywords;
 use crate::logging;
 use crate::types::Dimension;
@@ -23,6 +24,12 @@ pub(crate) enum Source {
 /// The contents of a `bytes` object, which they keep alive.
 pub(crate) fn shared_bytes(object: &Bound<'_, PyAny>) -> PyResult<Bytes> {
     Ok(Bytes::from_owner(object.extract::<PyBackedBytes>()?))
+}
+
+pub(crate) fn limits(keywords: &mut Keywords<'_, '_>) -> PyResult<Option<Limits>> {
+    let Some(given) = keywords.get::<BTreeMap<String, u64>>("limits")? else { return Ok(None) };
+    let settings: Vec<_> = given.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    settings.join(",").parse::<Limits>().map(Some).or_raise()
 }
 
 pub(crate) fn parse_options(keywords: &mut Keywords<'_, '_>) -> PyResult<ParseOptions> {
@@ -46,6 +53,8 @@ pub(crate) fn parse_options(keywords: &mut Keywords<'_, '_>) -> PyResult<ParseOp
     options = keywords.apply(options, "loop_limit", ParseOptions::loop_limit)?;
     options =
         keywords.apply(options, "external_data", |options, folder: PathBuf| options.external_data(folder))?;
+    options = keywords.apply(options, "memory_map", ParseOptions::memory_map)?;
+    options = limits(keywords)?.into_iter().fold(options, ParseOptions::limits);
     keywords.apply(options, "tag", |options, tag: String| options.tag(&tag))
 }
 
@@ -63,5 +72,6 @@ pub(crate) fn compile_options(keywords: &mut Keywords<'_, '_>) -> PyResult<Optio
     options = keywords.apply(options, "arena", Options::arena)?;
     options = keywords.apply(options, "memory_pattern", Options::memory_pattern)?;
     options = keywords.apply(options, "instrumentation", Options::instrumentation)?;
+    options = limits(keywords)?.into_iter().fold(options, Options::limits);
     keywords.apply(options, "log_level", |options, level| options.log_level(logging::filter(level)))
 }

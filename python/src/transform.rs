@@ -12,7 +12,7 @@ use sardonyx::{Model, Port};
 use crate::error::OrRaise;
 use crate::input::Inputs;
 use crate::keywords::Keywords;
-use crate::options::compile_options;
+use crate::options::{compile_options, limits};
 use crate::program::Program;
 use crate::signals::{interruptible, is_interrupted, raise_after_call};
 
@@ -67,20 +67,20 @@ pub(crate) fn optimize(
     program: &Bound<'_, Program>,
     options: &Bound<'_, PyDict>,
 ) -> PyResult<(Program, String)> {
-    let (mut options, interface) = Keywords::read(options, |keywords| {
+    let (mut options, interface, limits) = Keywords::read(options, |keywords| {
         let mut options = optimizer::Options::default();
         options.level = keywords.word("level")?.unwrap_or_default();
         options.opset = keywords.get("opset")?;
         options.skip = keywords.get("skip")?.unwrap_or_default();
         options.explain = keywords.get("explain")?.unwrap_or(false);
-        Ok((options, Interface::read(keywords)?))
+        Ok((options, Interface::read(keywords)?, limits(keywords)?.unwrap_or_default()))
     })?;
     transformed(program, |model| {
         interface.apply(&mut model.graph)?;
         // The model is later written at the opset that it was optimized for.
         let opset = *options.opset.get_or_insert_with(|| model.opset());
         model.opsets.insert(String::new(), opset);
-        optimizer::optimize(&mut model.graph, &options, Some(&cpu_evaluator()?))
+        limits.apply(|| optimizer::optimize(&mut model.graph, &options, Some(&cpu_evaluator()?)))
     })
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn quantize(
     options: &Bound<'_, PyDict>,
     runner: &Bound<'_, PyDict>,
 ) -> PyResult<(Program, String)> {
-    let (options, progress) = Keywords::read(options, |keywords| {
+    let (options, progress, limits) = Keywords::read(options, |keywords| {
         let mut options = quantizer::Options::from(mode.parse::<quantizer::Mode>().or_raise()?);
         options.method = keywords.word("method")?;
         options.percentile = keywords.get("percentile")?;
@@ -129,7 +129,7 @@ pub(crate) fn quantize(
         options.bias_correction = keywords.get("bias_correction")?.unwrap_or(true);
         options.smoothing = keywords.get("smoothing")?;
         options.block_size = keywords.get("block_size")?;
-        Ok((options, keywords.get::<Py<PyAny>>("progress")?))
+        Ok((options, keywords.get::<Py<PyAny>>("progress")?, limits(keywords)?.unwrap_or_default()))
     })?;
     let (runner, ports) =
         (Keywords::read(runner, compile_options)?, program.try_borrow()?.0.main().parameters());
@@ -143,10 +143,8 @@ pub(crate) fn quantize(
         });
     };
     transformed(program, |model| {
-        Quantizer::new(&cpu_evaluator()?)
-            .runner(&runner)
-            .samples(&samples)
-            .progress(&tell)
-            .quantize(model, &options)
+        let evaluator = cpu_evaluator()?;
+        let quantizer = Quantizer::new(&evaluator).runner(&runner).samples(&samples).progress(&tell);
+        limits.apply(|| quantizer.quantize(model, &options))
     })
 }

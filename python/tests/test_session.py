@@ -217,3 +217,22 @@ def test_the_command(model):
             subprocess.run([sys.executable, "-m", "sardonyx", *arguments], capture_output=True).returncode
             == status
         )
+
+
+def test_limits_are_named_and_the_session_goes_on(model):
+    session = sardonyx.Session(unary("Neg"), limits={"tensor_bytes": 4})
+    with pytest.raises(sardonyx.OutOfMemoryError, match="the limit tensor_bytes=4"):
+        session.run([floats(1, 2)])
+    assert_array_equal(session.run([floats(3)])[0], [-3])
+    for read in [sardonyx.load, sardonyx.Session]:
+        with pytest.raises(sardonyx.ModelError, match="the limit nodes=2"):
+            read(model, limits={"nodes": 2})
+    with pytest.raises(sardonyx.OptionsError, match='no limit "bytes"'):
+        sardonyx.optimize(model, limits={"bytes": 1})
+
+
+def test_a_file_that_is_not_mapped_may_be_truncated(model, image, tmp_path):
+    (copy := tmp_path / "copy.onnx").write_bytes(model.read_bytes())
+    program = sardonyx.load(copy, memory_map=False)
+    copy.write_bytes(b"")
+    assert_array_equal(sardonyx.Session(program).run([image])[0], sardonyx.Session(model).run([image])[0])

@@ -34,7 +34,7 @@ mod target;
 pub use ndarray;
 pub use sardonyx_ir::{
     self as ir, Attribute, Attributes, CustomOperator, DType, DeviceId, Dim, Element, Error, ErrorKind, Fact,
-    Map, Model, Result, Tensor, TensorView, TensorViewMut, Type, Value, Vendor,
+    Limits, Map, Model, Result, Tensor, TensorView, TensorViewMut, Type, Value, Vendor,
 };
 pub use sardonyx_optimizer::{self as optimizer, Level};
 

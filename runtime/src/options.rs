@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
-use crate::{Level, Precision, Target, Tensor};
+use crate::{Level, Limits, Precision, Target, Tensor};
 
 /// How a session is compiled.
 #[derive(Clone, Debug)]
@@ -26,6 +26,7 @@ pub struct Options {
     pub(crate) memory_pattern: bool,
     pub(crate) instrumentation: bool,
     pub(crate) log_level: LevelFilter,
+    pub(crate) limits: Option<Limits>,
 }
 
 impl Options {
@@ -46,6 +47,7 @@ impl Options {
             memory_pattern: true,
             instrumentation: false,
             log_level: LevelFilter::WARN,
+            limits: None,
         }
     }
 
@@ -109,6 +111,11 @@ impl Options {
     /// Whether results share buffers by a plan, as by default. If not, each is allocated, and freed after its last use.
     pub fn memory_pattern(self, memory_pattern: bool) -> Self {
         Self { memory_pattern, ..self }
+    }
+
+    /// The most that compiling and each run may ask for. By default, [those in force](Limits::current).
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits: Some(limits), ..self }
     }
 
     /// Whether every run adds to [`Session::instrumentation`](crate::Session::instrumentation).

@@ -4,7 +4,7 @@ use sardonyx_ir::Graph;
 use serde_json::json;
 
 use crate::binding::name_of;
-use crate::program::Limits;
+use crate::program::Bounds;
 use crate::{Dim, Fact, Shape, Tensor, Type};
 
 /// An input or output of a model.
@@ -17,18 +17,18 @@ pub struct Port {
 }
 
 impl Port {
-    pub(crate) fn inputs_of(graph: &Graph, limits: &Limits) -> Vec<Self> {
+    pub(crate) fn inputs_of(graph: &Graph, bounds: &Bounds) -> Vec<Self> {
         let port = |input: &sardonyx_ir::Input| Self {
             name: input.name.clone(),
             fact: graph.fact(input.value).without_contents(),
-            shape: limits.shape_of(graph.fact(input.value)),
+            shape: bounds.shape_of(graph.fact(input.value)),
             default: input.default.as_ref().map(Tensor::detached),
         };
         graph.inputs().iter().map(port).collect()
     }
 
     /// A declared dimension serves only where inference found no number or name.
-    pub(crate) fn outputs_of(graph: &Graph, limits: &Limits) -> Vec<Self> {
+    pub(crate) fn outputs_of(graph: &Graph, bounds: &Bounds) -> Vec<Self> {
         let port = |output: &sardonyx_ir::Output| {
             let mut fact = graph.fact(output.value).without_contents();
             match (&mut fact.shape, output.declared.as_ref().and_then(Fact::dims)) {
@@ -40,7 +40,7 @@ impl Port {
                 }
                 _ => {}
             }
-            Self { name: output.name.clone(), shape: limits.shape_of(&fact), fact, default: None }
+            Self { name: output.name.clone(), shape: bounds.shape_of(&fact), fact, default: None }
         };
         graph.outputs().iter().map(port).collect()
     }

@@ -12,6 +12,7 @@ mod package;
 mod python;
 mod release;
 mod semver;
+mod soak;
 mod toolchain;
 mod workspace;
 
@@ -31,6 +32,7 @@ use crate::package::Package;
 use crate::python::Environment;
 use crate::release::{Dist, ReleaseCheck};
 use crate::semver::Semver;
+use crate::soak::Soak;
 use crate::workspace::Profile;
 
 /// The developer workflows of Sardonyx. Each sets up what it needs.
@@ -68,6 +70,8 @@ enum Task {
     /// Run a generating test for long
     #[command(subcommand)]
     Fuzz(Fuzz),
+    /// Run one session from 8 threads for long, and check its results and its memory
+    Soak(Soak),
     /// Generate text with smollm2, and compare the tokens and the time of a step with ONNX Runtime's
     Generate(Generate),
     /// Measure the cost of new shapes, tenfold sizes, an idle pool and a second process
@@ -111,6 +115,7 @@ impl Task {
             Self::Browser(browser) => browser.run(sh),
             Self::Python(package) => package.run(sh),
             Self::Fuzz(fuzz) => fuzz.run(sh),
+            Self::Soak(soak) => soak.run(sh),
             Self::Generate(generate) => generate.run(sh),
             Self::Scaling(scaling) => scaling.run(sh),
             Self::Capi(capi) => capi.run(sh),
@@ -143,6 +148,7 @@ const FULL: &[&str] = &[
     "browser",
     "python",
     "fuzz graphs",
+    "soak",
     "emulate neon --all",
     "emulate avx512",
     "gpu-test cuda",

@@ -41,7 +41,7 @@ pub(crate) struct Compile {
     #[command(flatten)]
     compiler: Compiler,
     #[command(flatten)]
-    tensorflow: crate::tensorflow::TensorFlow,
+    reading: crate::reading::Reading,
 }
 
 impl Compile {
@@ -95,7 +95,7 @@ impl Compile {
     fn open(&self, model: &Path) -> Result<Program> {
         let named = model.to_str().and_then(|text| text.split_once('=')).filter(|_| !model.exists());
         let mut program =
-            self.tensorflow.parse_options().open(named.map_or(model, |(_, path)| Path::new(path)))?;
+            self.reading.parse_options().open(named.map_or(model, |(_, path)| Path::new(path)))?;
         let main = program.main().name().to_owned();
         if let Some((name, _)) = named {
             program.rename(&main, name)?;

@@ -14,6 +14,7 @@ mod verify;
 use std::io::Write;
 
 use anyhow::Result;
+use sardonyx::Limits;
 
 /// Runs, times, inspects and optimizes ONNX models.
 #[derive(clap::Parser)]
@@ -26,7 +27,19 @@ Examples:
   sardonyx verify model.onnx
 
 `sardonyx COMMAND --help` has the flags and more examples.")]
-pub(crate) enum Command {
+pub(crate) struct Command {
+    #[command(subcommand)]
+    action: Action,
+    /// The most that a model may ask for, as in run_bytes=2GiB,rank=8
+    ///
+    /// The limits are tensor_bytes (64GiB), run_bytes (256GiB), fold_bytes (4GiB), rank (64), subgraph_depth (32),
+    /// call_depth (64) and nodes (16777216).
+    #[arg(long, global = true, value_name = "NAME=N,...", help_heading = "Limits")]
+    limits: Option<Limits>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
     /// Run a model on files, values or a folder of samples
     Run(run::Run),
     /// Time a model, or several side by side
@@ -51,6 +64,12 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
+        self.limits.unwrap_or_default().apply(|| self.action.run(out))
+    }
+}
+
+impl Action {
+    fn run(self, out: &mut dyn Write) -> Result<()> {
         match self {
             Self::Run(command) => command.run(out),
             Self::Bench(command) => command.run(out),

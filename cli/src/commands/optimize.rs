@@ -29,7 +29,7 @@ pub(crate) struct Optimize {
     /// An ONNX file, or a TensorFlow frozen graph
     model: PathBuf,
     #[command(flatten)]
-    tensorflow: crate::tensorflow::TensorFlow,
+    reading: crate::reading::Reading,
     /// The ONNX file to write, which may be the model itself
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -99,7 +99,7 @@ pub(super) struct FileBytes {
 
 impl Optimize {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
-        let mut program = self.tensorflow.parse_options().open(&self.model)?;
+        let mut program = self.reading.parse_options().open(&self.model)?;
         let entry_points = program.entry_points();
         ensure!(entry_points.len() == 1, "an ONNX file holds one entry point, not {entry_points:?}");
         self.interface.apply(program.main_mut())?;

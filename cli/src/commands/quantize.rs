@@ -26,7 +26,7 @@ pub(crate) struct Quantize {
     /// An ONNX file, or a TensorFlow frozen graph
     model: PathBuf,
     #[command(flatten)]
-    tensorflow: crate::tensorflow::TensorFlow,
+    reading: crate::reading::Reading,
     /// The ONNX file to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -85,7 +85,7 @@ impl Quantize {
             "--mode {} needs samples: give --calibration DIR, or use --mode dynamic or weights, which need none",
             self.mode
         );
-        let mut program = self.tensorflow.parse_options().open(&self.model)?;
+        let mut program = self.reading.parse_options().open(&self.model)?;
         let entry_points = program.entry_points();
         ensure!(entry_points.len() == 1, "an ONNX file holds one entry point, not {entry_points:?}");
         let paths = self.calibration.as_deref().map(samples_in).transpose()?.unwrap_or_default();

@@ -7,6 +7,7 @@ mod media;
 mod optimize;
 mod quantize;
 mod reports;
+mod robustness;
 #[cfg(feature = "tf")]
 mod tensorflow;
 mod terminal;

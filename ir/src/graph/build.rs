@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Definition, Graph, Input, Node, NodeId, Origin, Output, Use, ValueEntry, ValueId};
+use crate::limits::Depth;
 use crate::{DType, Dim, Fact, Op, Result, Tensor, ensure, error};
 
 impl Graph {
@@ -102,7 +103,8 @@ impl Graph {
             origin,
             use_positions,
         };
-        let facts = check_arity(&node, outputs).and_then(|()| self.infer(&mut node, outputs));
+        let checked = check_arity(&node, outputs).and_then(|()| check_depth(&node));
+        let facts = checked.and_then(|()| self.infer(&mut node, outputs));
         let facts = facts.map_err(|error| node.origin.blame(error))?;
 
         let id = NodeId(self.nodes.len() as u32);
@@ -157,6 +159,11 @@ impl Graph {
         let unknown = || error!(Unsupported, "the rank of an operand must be known when the model is loaded");
         self.fact(value).dims().ok_or_else(unknown)
     }
+}
+
+fn check_depth(node: &Node) -> Result<()> {
+    let Some(height) = node.regions.iter().map(Graph::height).max() else { return Ok(()) };
+    Depth { subgraphs: height, calls: 0 }.in_subgraph().map(drop)
 }
 
 pub(super) fn check_arity(node: &Node, outputs: usize) -> Result<()> {

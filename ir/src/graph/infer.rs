@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Graph, Node, NodeId};
 use crate::fact::{Contents, tracks_contents};
 use crate::ops::{Operands, Stop};
-use crate::{CONTENTS_LIMIT, DType, Dim, Fact, Result, Symbol, ensure, error};
+use crate::{CONTENTS_LIMIT, DType, Dim, Fact, Limits, Result, Symbol, ensure, error};
 
 type Facts = SmallVec<[Fact; 1]>;
 
@@ -46,6 +46,7 @@ impl Graph {
             Err(_) => return Ok(results),
         }
         for fact in &results {
+            Limits::current().admit_rank(fact.rank().unwrap_or(0))?;
             let negative =
                 fact.dims().unwrap_or_default().iter().any(|dim| dim.as_i64().is_some_and(i64::is_negative));
             if negative && self.is_region {

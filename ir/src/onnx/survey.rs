@@ -1,4 +1,4 @@
-//! A first look at a model, which finds all that is unsupported and makes sure that inlining will end.
+//! A first look at a model, which finds all that is unsupported and refuses at once what would inline without end.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,13 +8,10 @@ use sardonyx_onnx_proto::{FunctionProto, ModelProto, NodeProto};
 
 use super::canonical_domain;
 use super::order::subgraphs;
+use crate::limits::Depth;
 use crate::ops::{CustomOperator, CustomOperators, Withdrawn, domain};
-use crate::{OpKind, Result, bail, ensure, error};
+use crate::{Limits, OpKind, Result, bail, error};
 
-/// The most levels of calls and subgraphs, each of which takes stack space.
-const DEPTH_LIMIT: usize = 64;
-/// The most nodes after inlining. Functions that each call the next twice grow exponentially.
-const SIZE_LIMIT: u64 = 1 << 24;
 const TRAINING_DOMAINS: [&str; 2] = ["ai.onnx.preview.training", "ai.onnx.training"];
 
 /// What a node calls.
@@ -59,13 +56,8 @@ impl<'a> Functions<'a> {
 
     /// Fails unless every call among these nodes can be imported.
     pub(super) fn survey(&self, nodes: &'a [NodeProto]) -> Result<()> {
-        let mut survey = Survey { functions: self, extents: FxHashMap::default(), missing: BTreeMap::new() };
-        let size = survey.nodes(nodes, 0)?.size;
-        ensure!(
-            size <= SIZE_LIMIT,
-            Model,
-            "the model is too large: inlining its functions gives {size} nodes"
-        );
+        let mut survey = Survey { functions: self, sizes: FxHashMap::default(), missing: BTreeMap::new() };
+        Limits::current().admit_nodes(survey.nodes(nodes, Depth::default())?)?;
         report(&survey.missing)
     }
 }
@@ -76,9 +68,8 @@ pub fn unsupported_operators(
     custom: &CustomOperators,
 ) -> Result<BTreeMap<String, usize>> {
     let functions = Functions::of(model, custom);
-    let mut survey =
-        Survey { functions: &functions, extents: FxHashMap::default(), missing: BTreeMap::new() };
-    survey.nodes(model.graph.as_ref().map_or(&[], |graph| &graph.node), 0)?;
+    let mut survey = Survey { functions: &functions, sizes: FxHashMap::default(), missing: BTreeMap::new() };
+    survey.nodes(model.graph.as_ref().map_or(&[], |graph| &graph.node), Depth::default())?;
     Ok(survey.missing.into_iter().map(|(operator, count)| (qualified(operator), count)).collect())
 }
 
@@ -86,59 +77,51 @@ fn qualified((domain, name): (&str, &str)) -> String {
     if domain.is_empty() { name.to_owned() } else { format!("{domain}.{name}") }
 }
 
-/// The number of nodes and of levels below them, after inlining.
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    size: u64,
-    height: usize,
-}
-
 struct Survey<'a, 'f> {
     functions: &'f Functions<'a>,
     /// `None` while the function is being visited.
-    extents: FxHashMap<*const FunctionProto, Option<Extent>>,
+    sizes: FxHashMap<*const FunctionProto, Option<u64>>,
     missing: BTreeMap<(&'a str, &'a str), usize>,
 }
 
 impl<'a> Survey<'a, '_> {
-    fn nodes(&mut self, nodes: &'a [NodeProto], depth: usize) -> Result<Extent> {
-        let too_deep = || error!(Model, "functions and subgraphs are nested more than {DEPTH_LIMIT} deep");
-        if depth > DEPTH_LIMIT {
-            return Err(too_deep());
-        }
-        let mut total = Extent { size: nodes.len() as u64, height: 0 };
-        let mut include = |inner: Extent| {
-            total = Extent {
-                size: total.size.saturating_add(inner.size),
-                height: total.height.max(inner.height + 1),
-            };
-        };
+    /// Their number after inlining. Functions that each call the next twice grow exponentially.
+    fn nodes(&mut self, nodes: &'a [NodeProto], depth: Depth) -> Result<u64> {
+        let mut size = nodes.len() as u64;
         for node in nodes {
             match self.functions.callee(node) {
-                Some(Callee::Function(function)) => include(self.function(function, depth + 1)?),
+                Some(Callee::Function(function)) => {
+                    size = size.saturating_add(self.function(function, depth.in_call()?)?);
+                }
                 Some(_) => {}
                 None => {
                     *self.missing.entry((canonical_domain(&node.domain), &node.op_type)).or_default() += 1
                 }
             }
             for graph in subgraphs(node) {
-                include(self.nodes(&graph.node, depth + 1)?);
+                size = size.saturating_add(self.nodes(&graph.node, depth.in_subgraph()?)?);
             }
         }
-        if total.height > DEPTH_LIMIT { Err(too_deep()) } else { Ok(total) }
+        Ok(size)
     }
 
-    fn function(&mut self, function: &'a FunctionProto, depth: usize) -> Result<Extent> {
+    fn function(&mut self, function: &'a FunctionProto, depth: Depth) -> Result<u64> {
         let key = std::ptr::from_ref(function);
-        let extent = match self.extents.insert(key, None) {
+        let size = match self.sizes.insert(key, None) {
             Some(Some(known)) => known,
             Some(None) => {
                 bail!(Model, "function {:?} is recursive, which ONNX does not allow", function.name)
             }
-            None => self.nodes(&function.node, depth)?,
+            None => {
+                let mut size = self.nodes(&function.node, depth)?;
+                for graph in function.attribute_proto.iter().filter_map(|default| default.g.as_ref()) {
+                    size = size.saturating_add(self.nodes(&graph.node, depth.in_subgraph()?)?);
+                }
+                size
+            }
         };
-        self.extents.insert(key, Some(extent));
-        Ok(extent)
+        self.sizes.insert(key, Some(size));
+        Ok(size)
     }
 }
 

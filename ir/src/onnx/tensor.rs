@@ -4,8 +4,9 @@ use bytes::Bytes;
 use sardonyx_onnx_proto::tensor_proto::DataLocation;
 use sardonyx_onnx_proto::{SparseTensorProto, TensorProto};
 
-use crate::tensor::element_count;
-use crate::{DType, Error, ErrorKind, Lengths, Result, Tensor, bail, ensure, error};
+use crate::limits::admit_expansion;
+use crate::tensor::{bytes_of, element_count};
+use crate::{DType, Error, ErrorKind, Lengths, Limits, Result, Tensor, bail, ensure, error};
 
 /// Reads a tensor. One in `raw_data` borrows those bytes.
 pub fn decode_tensor(proto: &TensorProto) -> Result<Tensor> {
@@ -52,6 +53,7 @@ fn of_tensor(error: Error, name: &str) -> Error {
 }
 
 fn lengths(dims: &[i64]) -> Result<Lengths> {
+    Limits::current().admit_rank(dims.len())?;
     let length =
         |&dim: &i64| usize::try_from(dim).map_err(|_| error!("its shape {dims:?} has a negative dimension"));
     dims.iter().map(length).collect()
@@ -105,6 +107,7 @@ fn scatter(proto: &SparseTensorProto) -> Result<Tensor> {
         values.len(),
         positions.len()
     );
+    admit_expansion(bytes_of(values.dtype(), &shape))?;
     let mut tensor = Tensor::zeros(values.dtype(), &shape)?;
     if values.dtype() == DType::String {
         let strings = tensor.as_mut_slice::<String>()?;

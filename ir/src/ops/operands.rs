@@ -170,7 +170,7 @@ impl<'a> Operands<'a> {
     pub fn contents(&self, index: usize) -> Inferred<Cow<'a, [Dim]>> {
         let fact = self.reading(index)?;
         if let Some(tensor) = fact.constant() {
-            return Ok(tensor.to_i64s()?.into_iter().map(Dim::from).collect());
+            return Ok(crate::limits::collected(tensor.to_i64s()?.into_iter().map(Dim::from))?.into());
         }
         let count = fact.element_count().as_usize().filter(|&count| count <= crate::CONTENTS_LIMIT);
         fact.contents().or_else(|| Some(vec![Dim::UNKNOWN; count?].into())).ok_or(Stop::Unknown)

@@ -9,6 +9,7 @@ use ndarray::{ArrayViewD, ArrayViewMutD};
 
 use super::storage::{Buffer, Storage};
 use super::{DType, Element, Tensor, packing};
+use crate::limits::collected;
 use crate::{Result, bail, ensure, error};
 
 impl Tensor {
@@ -68,7 +69,7 @@ impl Tensor {
             Storage::Lent(lent) => lent.bytes(),
             Storage::Growing(growing) => growing.dense()?.aligned_bytes()?,
             Storage::Device(remote) => remote.host_bytes(self.dtype)?,
-            Storage::Strings(_) => bail!("{self} has no fixed-size elements"),
+            Storage::Strings(..) => bail!("{self} has no fixed-size elements"),
             Storage::Encoded { bytes, .. }
                 if !self.dtype.is_packed() && bytes.as_ptr().addr().is_multiple_of(self.dtype.size()) =>
             {
@@ -113,27 +114,27 @@ impl Tensor {
             Storage::Owned(_) if !self.dtype.is_packed() && !self.is_lent() => {
                 Bytes::from_owner(Owner(self.clone()))
             }
-            _ if self.dtype.is_packed() => packing::pack(self.dtype, self.as_bytes()?).into(),
-            _ => Bytes::copy_from_slice(self.as_bytes()?),
+            _ if self.dtype.is_packed() => packing::pack(self.dtype, self.as_bytes()?)?.into(),
+            _ => collected(self.as_bytes()?.iter().copied())?.into(),
         })
     }
 
     pub(super) fn strings(&self) -> Result<&[String]> {
-        let Storage::Strings(strings) = &*self.storage else { bail!("{self} does not hold strings") };
+        let Storage::Strings(strings, _) = &*self.storage else { bail!("{self} does not hold strings") };
         Ok(&strings[self.offset..][..self.len()])
     }
 
     pub(super) fn strings_mut(&mut self) -> Result<&mut [String]> {
         let (offset, len) = (self.make_unique()?.offset, self.len());
         match Arc::get_mut(&mut self.storage) {
-            Some(Storage::Strings(strings)) => Ok(&mut strings[offset..][..len]),
+            Some(Storage::Strings(strings, _)) => Ok(&mut strings[offset..][..len]),
             _ => bail!("the tensor does not hold strings"),
         }
     }
 
     fn make_unique(&mut self) -> Result<&Self> {
         if Arc::strong_count(&self.storage) > 1
-            || !matches!(*self.storage, Storage::Owned(_) | Storage::Strings(_))
+            || !matches!(*self.storage, Storage::Owned(_) | Storage::Strings(..))
         {
             *self = self.copied()?;
         }

@@ -8,6 +8,7 @@ use num_complex::{Complex32, Complex64};
 use super::storage::{Buffer, Storage};
 use super::view::Elements;
 use super::{DType, Tensor};
+use crate::limits::{Charge, filled};
 use crate::{Result, error};
 
 /// A Rust type that corresponds to a [`DType`]. The narrow floats and integers have none: use their bytes.
@@ -53,8 +54,12 @@ macro_rules! plain_elements {
             }
             fn read(tensor: &Tensor) -> Result<Cow<'_, [Self]>> {
                 let bytes = tensor.as_bytes()?;
-                Ok(bytemuck::try_cast_slice(bytes)
-                    .map_or_else(|_| Cow::Owned(bytemuck::pod_collect_to_vec(bytes)), Cow::Borrowed))
+                if let Ok(aligned) = bytemuck::try_cast_slice(bytes) {
+                    return Ok(Cow::Borrowed(aligned));
+                }
+                let mut copy = filled(Self::default(), tensor.len())?;
+                bytemuck::cast_slice_mut(&mut copy).copy_from_slice(bytes);
+                Ok(Cow::Owned(copy))
             }
         }
     )*};
@@ -93,7 +98,7 @@ impl Element for String {
 
 impl Sealed for String {
     fn store(elements: Vec<Self>) -> Storage {
-        Storage::Strings(elements)
+        Storage::Strings(elements, Charge::default())
     }
     fn borrow(elements: &[Self]) -> Elements<'_> {
         Elements::Strings(elements)

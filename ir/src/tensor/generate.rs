@@ -2,6 +2,7 @@
 
 use super::{DType, Tensor};
 use crate::Result;
+use crate::limits::collected;
 
 /// The value of the SplitMix64 sequence at a position, as a number in `[0, 1)`.
 fn uniform(seed: u64, position: usize) -> f64 {
@@ -17,18 +18,18 @@ impl Tensor {
     ///
     /// Floats lie between -1 and 1. Integers and strings are 0 or 1, which are valid as indices and masks.
     pub fn generate(dtype: DType, shape: &[usize], seed: u64) -> Result<Self> {
-        // This reports a tensor that is too large before any vector of its size is made.
+        // This holds the tensor to the limits before any vector of its size is made.
         let count = Self::zeros(dtype, shape)?.len();
         let signed = (0..count).map(|position| 2.0 * uniform(seed, position) - 1.0);
         let bits = (0..count).map(|position| i64::from(uniform(seed, position) < 0.5));
         match dtype {
-            DType::String => Self::new(shape, bits.map(|bit| bit.to_string()).collect()),
+            DType::String => Self::new(shape, collected(bits.map(|bit| bit.to_string()))?),
             DType::Complex64 | DType::Complex128 => {
                 let part = if dtype == DType::Complex64 { DType::F32 } else { DType::F64 };
                 Self::from_raw_data(dtype, shape, Self::generate(part, &[count, 2], seed)?.to_raw_data()?)
             }
-            _ if dtype.is_float() => Self::from_f64s(dtype, shape, &signed.collect::<Vec<_>>()),
-            _ => Self::from_i64s(dtype, shape, &bits.collect::<Vec<_>>()),
+            _ if dtype.is_float() => Self::from_f64s(dtype, shape, &collected(signed)?),
+            _ => Self::from_i64s(dtype, shape, &collected(bits)?),
         }
     }
 }

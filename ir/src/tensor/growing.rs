@@ -126,8 +126,8 @@ impl Tensor {
             roomy.append(count, write)?;
             return Ok(prefix_of(buffer.clone()));
         }
-        let mut roomy =
-            Roomy { tensor: growing.with_capacity(shape[2].saturating_mul(2).max(LEAST_CAPACITY))?, filled };
+        let doubled = growing.with_capacity(shape[2].saturating_mul(2).max(LEAST_CAPACITY));
+        let mut roomy = Roomy { tensor: doubled.or_else(|_| growing.with_capacity(shape[2]))?, filled };
         roomy.append(count, write)?;
         Ok(prefix_of(Arc::new(RwLock::new(roomy))))
     }

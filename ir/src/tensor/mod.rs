@@ -28,7 +28,8 @@ use storage::{Buffer, Storage};
 pub use view::TensorView;
 pub use view_mut::TensorViewMut;
 
-use crate::{Result, ensure, error};
+use crate::limits::{Charge, collected, filled};
+use crate::{Limits, Result, ensure};
 
 /// The lengths of a tensor's axes.
 pub type Lengths = SmallVec<[usize; 5]>;
@@ -54,6 +55,22 @@ pub(crate) fn element_count(dtype: DType, shape: &[usize]) -> Result<usize> {
     Ok(shape.iter().product())
 }
 
+/// What a tensor's bookkeeping takes, about. It is charged so that a run cannot hold countless empty ones.
+const OVERHEAD_BYTES: u64 = 256;
+
+/// The bytes of a tensor's elements, apart from the text of strings.
+pub(crate) fn bytes_of(dtype: DType, shape: &[usize]) -> u64 {
+    let width = if dtype == DType::String { size_of::<String>() } else { dtype.size() };
+    shape.iter().fold(width as u64, |bytes, &length| bytes.saturating_mul(length as u64))
+}
+
+/// Holds a tensor that is about to be made to the limits.
+fn admit(dtype: DType, shape: &[usize], charge: &mut Charge) -> Result<()> {
+    let bytes = bytes_of(dtype, shape);
+    Limits::current().admit_tensor(dtype, shape, bytes)?;
+    charge.cover(bytes.saturating_add(OVERHEAD_BYTES))
+}
+
 impl Tensor {
     fn with_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
         Self { dtype, shape: Lengths::from_slice(shape), offset: 0, storage: Arc::new(storage) }
@@ -67,7 +84,11 @@ impl Tensor {
             "shape {shape:?} has {count} elements, but {} were given",
             elements.len()
         );
-        Ok(Self::with_storage(T::DTYPE, shape, T::store(elements)))
+        let mut storage = T::store(elements);
+        if let Storage::Owned(Buffer { charge, .. }) | Storage::Strings(_, charge) = &mut storage {
+            charge.cover(bytes_of(T::DTYPE, shape) + OVERHEAD_BYTES)?;
+        }
+        Ok(Self::with_storage(T::DTYPE, shape, storage))
     }
 
     /// A tensor of rank 0.
@@ -83,17 +104,24 @@ impl Tensor {
 
     /// A tensor of zero bits, or of empty strings.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
-        let count = element_count(dtype, shape)?;
+        Self::zeros_with_room(dtype, shape, 0)
+    }
+
+    /// Zeros in a buffer of at least `room` bytes.
+    fn zeros_with_room(dtype: DType, shape: &[usize], room: usize) -> Result<Self> {
+        let (count, mut charge) = (element_count(dtype, shape)?, Charge::default());
+        let for_tensor = |error: crate::Error| error.note(format!("for a tensor of {dtype}{shape:?}"));
         let storage = if dtype == DType::String {
-            let mut strings = Vec::new();
-            strings
-                .try_reserve_exact(count)
-                .map_err(|_| error!(OutOfMemory, "cannot allocate {count} strings"))?;
-            strings.resize(count, String::new());
-            Storage::Strings(strings)
+            Limits::current().admit_tensor(dtype, shape, bytes_of(dtype, shape))?;
+            // The vector checks that the run has room, so it comes before the charge.
+            let strings = filled(String::new(), count).map_err(for_tensor)?;
+            admit(dtype, shape, &mut charge)?;
+            Storage::Strings(strings, charge)
         } else {
-            let buffer = Buffer::zeroed(count * dtype.size());
-            Storage::Owned(buffer.map_err(|error| error.note(format!("for a tensor of {dtype}{shape:?}")))?)
+            admit(dtype, shape, &mut charge)?;
+            let mut buffer = Buffer::zeroed(room.max(count * dtype.size())).map_err(for_tensor)?;
+            buffer.charge = charge;
+            Storage::Owned(buffer)
         };
         Ok(Self::with_storage(dtype, shape, storage))
     }
@@ -111,7 +139,7 @@ impl Tensor {
         if count == 0 {
             Self::zeros(dtype, shape)
         } else if dtype == DType::Bool {
-            Self::new(shape, bytes.iter().map(|&byte| byte != 0).collect())
+            Self::new(shape, collected(bytes.iter().map(|&byte| byte != 0))?)
         } else {
             Ok(Self::with_storage(dtype, shape, Storage::Encoded { bytes, decoded: OnceLock::new() }))
         }
@@ -129,6 +157,7 @@ impl Tensor {
         };
         let (capacity, needed) = (buffer.bytes().len(), count * dtype.size());
         if capacity >= needed && buffer.bytes().as_ptr().addr().is_multiple_of(dtype.size()) {
+            admit(dtype, shape, &mut buffer.charge)?;
             return Ok(Self {
                 dtype,
                 shape: Lengths::from_slice(shape),
@@ -138,11 +167,16 @@ impl Tensor {
         }
         drop(previous);
         // Geometric growth, so that a tensor that gains a row at every run is seldom reallocated.
-        let grown = Buffer::zeroed(needed.max(capacity + capacity / 4));
-        grown.map_or_else(
-            |_| Self::zeros(dtype, shape),
-            |buffer| Ok(Self::with_storage(dtype, shape, Storage::Owned(buffer))),
-        )
+        Self::zeros_with_room(dtype, shape, capacity + capacity / 4).or_else(|_| Self::zeros(dtype, shape))
+    }
+
+    /// Holds the text of the strings that a kernel has written to the limits.
+    #[doc(hidden)]
+    pub fn admit_text(&mut self) -> Result<()> {
+        let Some(Storage::Strings(strings, charge)) = Arc::get_mut(&mut self.storage) else { return Ok(()) };
+        let bytes = strings.iter().map(|text| (size_of::<String>() + text.len()) as u64).sum();
+        Limits::current().admit_tensor(self.dtype, &self.shape, bytes)?;
+        charge.cover(bytes + OVERHEAD_BYTES)
     }
 
     /// The element type.
@@ -189,7 +223,7 @@ impl Tensor {
     #[doc(hidden)]
     pub fn copied(&self) -> Result<Self> {
         if self.dtype == DType::String {
-            return Self::new(&self.shape, self.strings()?.to_vec());
+            return Self::new(&self.shape, collected(self.strings()?.iter().cloned())?);
         }
         let mut copy = Self::zeros(self.dtype, &self.shape)?;
         copy.as_bytes_mut()?.copy_from_slice(self.as_bytes()?);
@@ -235,7 +269,7 @@ impl Tensor {
         match &*self.storage {
             Storage::Owned(buffer) => buffer.bytes().len(),
             Storage::Encoded { decoded, .. } => decoded.get().map_or(0, |buffer| buffer.bytes().len()),
-            Storage::Strings(_) | Storage::Lent(_) | Storage::Growing(_) | Storage::Device(_) => 0,
+            Storage::Strings(..) | Storage::Lent(_) | Storage::Growing(_) | Storage::Device(_) => 0,
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Elements narrower than a byte: a bit stream in files, one to a byte in memory.
 
 use super::DType;
+use crate::Result;
+use crate::limits::filled;
 
 /// Spreads a little-endian bit stream over `elements`, extending the sign of signed integers.
 pub(super) fn unpack(dtype: DType, packed: &[u8], elements: &mut [u8]) {
@@ -15,9 +17,9 @@ pub(super) fn unpack(dtype: DType, packed: &[u8], elements: &mut [u8]) {
 }
 
 /// The inverse of [`unpack`].
-pub(super) fn pack(dtype: DType, elements: &[u8]) -> Vec<u8> {
+pub(super) fn pack(dtype: DType, elements: &[u8]) -> Result<Vec<u8>> {
     let bits = dtype.bits();
-    let mut packed = vec![0; (elements.len() * bits).div_ceil(8)];
+    let mut packed = filled(0, (elements.len() * bits).div_ceil(8))?;
     for (index, element) in elements.iter().enumerate() {
         let at = index * bits;
         let [low, high] = (u16::from(element & ((1 << bits) - 1)) << (at % 8)).to_le_bytes();
@@ -26,5 +28,5 @@ pub(super) fn pack(dtype: DType, elements: &[u8]) -> Vec<u8> {
             packed[at / 8 + 1] |= high;
         }
     }
-    packed
+    Ok(packed)
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use crate::limits::Charge;
 use crate::{Result, error};
 
 const CACHE_LINE: usize = 64;
@@ -22,6 +23,7 @@ pub struct Buffer {
     len: usize,
     /// Present if the memory is a caller's, which [`Loans`] then watches.
     loan: Option<Arc<()>>,
+    pub(super) charge: Charge,
 }
 
 // SAFETY: a buffer owns its allocation, like a `Vec<u8>`.
@@ -43,6 +45,7 @@ impl Buffer {
             start: allocation.addr().get().wrapping_neg() % CACHE_LINE,
             len,
             loan: None,
+            charge: Charge::default(),
         })
     }
 
@@ -55,7 +58,14 @@ impl Buffer {
                 Layout::from_size_align_unchecked(elements.capacity() * size_of::<T>(), align_of::<T>());
             (NonNull::new_unchecked(elements.as_mut_ptr().cast()), layout)
         };
-        Self { allocation, layout, start: 0, len: size_of_val(elements.as_slice()), loan: None }
+        Self {
+            allocation,
+            layout,
+            start: 0,
+            len: size_of_val(elements.as_slice()),
+            loan: None,
+            charge: Charge::default(),
+        }
     }
 
     /// Calls `body` with buffers over the slices, which must all be dropped by the time it returns.
@@ -63,7 +73,14 @@ impl Buffer {
         let loans = Loans(vec![Arc::new(())]);
         let buffer = |bytes: &mut [u8]| {
             let (len, loan) = (bytes.len(), Some(loans.0[0].clone()));
-            Self { allocation: NonNull::from(bytes).cast(), layout: Layout::new::<()>(), start: 0, len, loan }
+            Self {
+                allocation: NonNull::from(bytes).cast(),
+                layout: Layout::new::<()>(),
+                start: 0,
+                len,
+                loan,
+                charge: Charge::default(),
+            }
         };
         body(slices.into_iter().map(buffer).collect())
     }
@@ -104,7 +121,7 @@ impl Lent {
 /// Where a tensor's elements live.
 pub enum Storage {
     Owned(Buffer),
-    Strings(Vec<String>),
+    Strings(Vec<String>, Charge),
     /// Bytes as a file holds them: perhaps misaligned, perhaps several elements to a byte. They are decoded on
     /// first typed access, so a weight that a kernel packs straight from the file is never copied.
     Encoded {

@@ -44,9 +44,9 @@ impl<'a> TensorView<'a> {
         let (needed, given) = (element_count(dtype, shape)? * dtype.size(), bytes.len());
         ensure!(needed == given, Input, "{dtype}{shape:?} needs {needed} bytes, but there are {given}");
         let tensor = if dtype.is_packed() {
-            Tensor::from_raw_data(dtype, shape, super::packing::pack(dtype, bytes))?
+            Tensor::from_raw_data(dtype, shape, super::packing::pack(dtype, bytes)?)?
         } else if dtype == DType::Bool || given == 0 || !bytes.as_ptr().addr().is_multiple_of(dtype.size()) {
-            Tensor::from_raw_data(dtype, shape, bytes.to_vec())?
+            Tensor::from_raw_data(dtype, shape, crate::limits::collected(bytes.iter().copied())?)?
         } else {
             return Ok(Self(Source::Borrowed {
                 dtype,
@@ -74,7 +74,11 @@ impl<'a> TensorView<'a> {
             let tensor = |view: &Self| match &view.0 {
                 Source::Tensor(tensor) => tensor.clone().into_owned(),
                 Source::Borrowed { dtype, shape, elements: Elements::Strings(strings) } => {
-                    Tensor::with_storage(*dtype, shape, Storage::Strings(strings.to_vec()))
+                    Tensor::with_storage(
+                        *dtype,
+                        shape,
+                        Storage::Strings(strings.to_vec(), Default::default()),
+                    )
                 }
                 Source::Borrowed { dtype, shape, elements: Elements::Bytes(_) } => {
                     lent += 1;

@@ -1,5 +1,5 @@
-use sardonyx_ir::Model;
 use sardonyx_ir::onnx::proto::{FunctionProto, ModelProto, NodeProto};
+use sardonyx_ir::{Limits, Model};
 
 use crate::assert_fails;
 use crate::protos::*;
@@ -81,8 +81,30 @@ fn inlining_that_would_not_end_is_refused() {
         Model::from_proto(&calling([node("y = local.F0 x")], (0..=length).map(level).collect::<Vec<_>>()))
     };
     assert_eq!(chain(60, &["r"]).unwrap().graph.node_count(), 1);
-    assert_fails(chain(5000, &["r"]), &["nested"]);
+    assert_fails(chain(5000, &["r"]), &["nested", "call_depth=64"]);
+    let deepest: Limits = "call_depth=128".parse().unwrap();
+    assert_eq!(deepest.apply(|| chain(127, &["r"])).unwrap().graph.node_count(), 1);
+    assert_fails(deepest.apply(|| chain(128, &["r"])), &["call_depth=128"]);
     assert_fails(chain(50, &["s", "r"]), &["too large"]);
     let mutual = [function("F", [node("r = local.G a")]), function("G", [node("r = local.F a")])];
     assert_fails(Model::from_proto(&calling([node("y = local.F x")], mutual)), &["\"F\" is recursive"]);
+}
+
+#[test]
+fn graphs_that_are_passed_to_functions_are_limited_too() {
+    let branches = || [reference("then_branch", "g"), reference("else_branch", "g")];
+    let twice = || function("F", [node_with("r = If a", branches())]);
+    let calling_with = |attribute| {
+        let call = NodeProto { attribute, ..node("t = local.F go") };
+        body("", [node_with("k = Constant", [float("value_float", 1.0)]), node("go = IsNaN k"), call], "t")
+    };
+    let mut recursive = twice();
+    recursive.attribute_proto.push(subgraph("g", calling_with(Vec::new())));
+    assert_fails(Model::from_proto(&calling([node("y = local.F c")], [recursive])), &["\"F\" is recursive"]);
+
+    let leaf = body("", [node_with("t = Constant", [float("value_float", 1.0)])], "t");
+    let doubling = (0..12).fold(leaf, |inner, _| calling_with(vec![subgraph("g", inner)]));
+    let model = calling([node_with("y = local.F c", [subgraph("g", doubling)])], [twice()]);
+    let few: Limits = "nodes=500".parse().unwrap();
+    assert_fails(few.apply(|| Model::from_proto(&model)), &["nodes=500"]);
 }

@@ -75,6 +75,9 @@ fn constants_and_sparse_initializers_become_constants() {
     let nodes = [node_with("k = Constant", [float("value_float", 3.0)]), node("y = Sum x k s")];
     let model = edited(model(nodes), |graph| graph.sparse_initializer.push(sparse));
     assert_imports(&model, "%k = f32[]{3.0} %s = f32[2]{0.0, 5.0} %y = Sum(%x, %k, %s) return %y");
+    let under = |limits: &str| limits.parse::<sardonyx_ir::Limits>()?.apply(|| Model::from_proto(&model));
+    assert!(under("fold_bytes=8").is_ok());
+    assert_fails(under("fold_bytes=7"), &["tensor \"s\"", "fold_bytes=7"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ pub mod depthwise;
 pub mod elementwise;
 pub mod epilogue;
 pub mod gemm;
+mod heap;
 pub mod integer;
 mod isa;
 pub mod math;
@@ -26,6 +27,7 @@ mod words;
 
 pub use caches::Caches;
 pub use cpu::Cpu;
+pub use heap::{discard_pages, return_free_pages};
 pub use isa::{Isa, IsaError};
 pub use pool::ThreadPool;
 pub use window::Window;

@@ -31,7 +31,7 @@ impl Compute for ops::Det {
         dispatch!(x.dtype(), T in floats => {
             let x = x.as_slice::<T>()?;
             cpu.pool.for_each_rows(outputs.slice::<T>(0)?, 1, side.saturating_pow(3), |first, y| {
-                let mut matrix = vec![0.0; side * side];
+                let mut matrix = filled(0.0, side * side);
                 for (index, y) in (first..).zip(y) {
                     matrix.iter_mut().zip(&x[index * side * side..]).for_each(|(to, &from)| *to = from.wide());
                     *y = T::of(determinant(&mut matrix, side));

@@ -47,12 +47,15 @@ impl Grouped {
         if let Some(index) = indices.iter().find(|index| !(0..groups as i64).contains(index)) {
             bail!("group {index} is selected, but there are {groups}");
         }
-        let mut slots: Vec<_> = (0..indices.len()).collect();
-        slots.sort_by_key(|&slot| indices[slot]);
+        let mut slots: Vec<_> = (0..indices.len()).into_vec();
+        slots.sort_unstable_by_key(|&slot| (indices[slot], slot));
         let (y, mut rows, mut results) = (y.as_mut_slice::<T>()?, Vec::new(), Vec::new());
         for slots in slots.chunk_by(|&a, &b| indices[a] == indices[b]) {
             let group = indices[slots[0]] as usize;
             rows.clear();
+            results.clear();
+            reserve(&mut rows, slots.len() * depth);
+            reserve(&mut results, slots.len() * columns);
             slots.iter().for_each(|slot| rows.extend_from_slice(&x[slot / selections * depth..][..depth]));
             results.resize(slots.len() * columns, T::zero());
             if let Some(packed) = &self.packed {

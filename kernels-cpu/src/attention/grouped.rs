@@ -35,11 +35,11 @@ impl Compute for ops::GroupQueryAttention {
             let following = |extent: &Extent| (extent.offset as i64..).take(queries);
             let ids = match inputs.optional(9) {
                 Some(ids) => token_ids(ids.shape(), Some(&ids.to_i64s()?), [batch, queries]),
-                None => extents.iter().flat_map(following).collect(),
+                None => extents.iter().flat_map(following).into_vec(),
             };
             let angles = Angles::new(inputs.tensor(7)?, inputs.tensor(8)?, ids, self.rotary_interleaved)?;
             for (operand, values) in operands.iter_mut().zip(&mut rotated) {
-                values.resize(operand.sizes.iter().product(), 0.0);
+                *values = filled(0.0, operand.sizes.iter().product());
                 angles.rotate_heads(cpu, *operand, values);
                 *operand = Operand::heads_first(values, operand.sizes);
             }

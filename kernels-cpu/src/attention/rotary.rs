@@ -17,7 +17,7 @@ pub(super) struct Angles<'a> {
 /// Broadcasts `ids`, or else the numbers from 0, from `shape` to `[batch, positions]`.
 pub(super) fn token_ids(shape: &[usize], ids: Option<&[i64]>, [batch, positions]: [usize; 2]) -> Vec<i64> {
     let index = |token: usize| token / positions % shape[0] * shape[1] + token % positions % shape[1];
-    (0..batch * positions).map(index).map(|index| ids.map_or(index as i64, |ids| ids[index])).collect()
+    (0..batch * positions).map(index).map(|index| ids.map_or(index as i64, |ids| ids[index])).into_vec()
 }
 
 impl<'a> Angles<'a> {

@@ -3,6 +3,8 @@
 use sardonyx_ir::ops::FusedAttention;
 use sardonyx_simd::attention::{Attention, Heads};
 
+use crate::working::IntoVec;
+
 /// Computes again, without the hidden scores, the queries that gave NaN: the microkernel only adds its mask.
 pub(super) fn repair(spec: &Attention<'_>, operands: [Heads<&[f32]>; 3], output: Heads<&mut [f32]>) {
     let [query, key, value] = operands;
@@ -27,7 +29,7 @@ pub(super) fn repair(spec: &Attention<'_>, operands: [Heads<&[f32]>; 3], output:
             let scaled = spec.scale * products.sum::<f32>();
             term + spec.soft_cap.map_or(scaled, |cap| cap * (scaled / cap).tanh())
         };
-        let scores: Vec<f32> = (0..spec.keys).map(score).collect();
+        let scores: Vec<f32> = (0..spec.keys).map(score).into_vec();
         let highest = scores.iter().copied().fold(f32::NEG_INFINITY, f32::max);
         let total: f32 = scores.iter().map(|score| (score - highest).exp()).sum();
         result.fill(0.0);

@@ -8,6 +8,14 @@ fn items<'a>(inputs: Inputs<'a>) -> Result<&'a [Value]> {
     inputs.value(0)?.as_sequence()
 }
 
+/// The sequence itself if the runtime has handed it over, so that a loop builds one in linear time, or else a copy.
+fn items_to_edit(inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<Vec<Value>> {
+    match outputs.0[0].value.take() {
+        Some(Value::Sequence(items)) => Ok(items),
+        _ => Ok(items(inputs)?.iter().cloned().into_vec()),
+    }
+}
+
 /// The position of an index that may count from the end, and must come before `end`.
 fn position(index: i64, items: &[Value], end: usize) -> Result<usize> {
     let position = if index < 0 { index + items.len() as i64 } else { index };
@@ -35,19 +43,21 @@ impl Compute for ops::SequenceConstruct {
 
 impl Compute for ops::SequenceInsert {
     fn compute(&self, _: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
-        let items = items(inputs)?;
+        let mut items = items_to_edit(inputs, outputs)?;
         let index = inputs.optional(2).map_or(Ok(items.len() as i64), Tensor::to_i64)?;
-        let (before, after) = items.split_at(position(index, items, items.len() + 1)?);
-        outputs.set(0, [before, std::slice::from_ref(inputs.value(1)?), after].concat());
+        reserve(&mut items, 1);
+        items.insert(position(index, &items, items.len() + 1)?, inputs.value(1)?.clone());
+        outputs.set(0, items);
         Ok(())
     }
 }
 
 impl Compute for ops::SequenceErase {
     fn compute(&self, _: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
-        let (items, index) = (items(inputs)?, inputs.optional(1).map_or(Ok(-1), Tensor::to_i64)?);
-        let position = position(index, items, items.len())?;
-        outputs.set(0, [&items[..position], &items[position + 1..]].concat());
+        let mut items = items_to_edit(inputs, outputs)?;
+        let index = inputs.optional(1).map_or(Ok(-1), Tensor::to_i64)?;
+        items.remove(position(index, &items, items.len())?);
+        outputs.set(0, items);
         Ok(())
     }
 }
@@ -77,19 +87,20 @@ fn part_lengths(split: Option<&Tensor>, total: usize) -> Result<Vec<usize>> {
         let lengths = integers(split)?;
         let sum = lengths.iter().try_fold(0usize, |sum, &length| sum.checked_add(length.try_into().ok()?));
         ensure!(sum == Some(total), "cannot split an axis of length {total} into {lengths:?}");
-        return Ok(lengths.iter().map(|&length| length as usize).collect());
+        return Ok(lengths.iter().map(|&length| length as usize).into_vec());
     }
     let each = split.map_or(Ok(1), Tensor::to_i64)?;
     ensure!(each > 0, "cannot split an axis into parts of length {each}");
-    Ok((0..total).step_by(each as usize).map(|start| (total - start).min(each as usize)).collect())
+    Ok((0..total).step_by(each as usize).map(|start| (total - start).min(each as usize)).into_vec())
 }
 
 impl Compute for ops::SplitToSequence {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let (input, split) = (inputs.tensor(0)?, inputs.optional(1));
         let axis = ops::resolve_axis(self.axis, input.rank())?;
-        let (mut parts, mut start) = (Vec::new(), 0);
-        for length in part_lengths(split, input.shape()[axis])? {
+        let lengths = part_lengths(split, input.shape()[axis])?;
+        let (mut parts, mut start) = (with_room(lengths.len()), 0);
+        for length in lengths {
             let mut shape = Lengths::from(input.shape());
             shape[axis] = length;
             if split.is_none() && !self.keepdims {
@@ -107,7 +118,7 @@ impl Compute for ops::SplitToSequence {
 
 impl Compute for ops::ConcatFromSequence {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
-        let parts = items(inputs)?.iter().map(Value::as_tensor).collect::<Result<Vec<_>>>()?;
+        let parts = items(inputs)?.iter().map(Value::as_tensor).try_into_vec()?;
         let first = parts.first().ok_or_else(|| error!("cannot join an empty sequence"))?;
         let axis = ops::resolve_axis(self.axis, first.rank() + usize::from(self.new_axis))?;
         let may_differ = |k: usize| k == axis && !self.new_axis;

@@ -34,7 +34,7 @@ pub(super) fn parse(input: &Tensor, to: DType) -> Result<Tensor> {
         let number = |text: &String| {
             parse(text.trim()).ok_or_else(|| error!("cannot cast the string {text:?} to {to}"))
         };
-        Tensor::new(input.shape(), input.as_slice()?.iter().map(number).collect::<Result<_>>()?)
+        Tensor::new(input.shape(), input.as_slice()?.iter().map(number).try_into_vec()?)
     }
     let integer = |text: &str| {
         let truncated = || text.parse::<f64>().ok().filter(|x| x.is_finite()).map(|x| x as i128);

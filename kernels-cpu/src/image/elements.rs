@@ -61,7 +61,7 @@ fn by_parts<R: Real>(x: &Tensor, y: &mut Tensor, map: Linear<'_>) -> Result<()> 
     let pairs: Vec<[R; 2]> = bytemuck::pod_collect_to_vec(x.as_bytes()?);
     let mut result = Tensor::zeros(R::DTYPE, y.shape())?;
     for part in 0..2 {
-        map(&Tensor::new(x.shape(), pairs.iter().map(|pair| pair[part]).collect())?, &mut result)?;
+        map(&Tensor::new(x.shape(), pairs.iter().map(|pair| pair[part]).into_vec())?, &mut result)?;
         let parts = y.as_bytes_mut()?.chunks_mut(size_of::<R>()).skip(part).step_by(2);
         parts.zip(result.as_bytes()?.chunks(size_of::<R>())).for_each(|(to, from)| to.copy_from_slice(from));
     }

@@ -161,7 +161,7 @@ impl Compute for AffineGrid {
             (index, length) if self.align_corners => 2.0 * index / (length - 1.0) - 1.0,
             (index, length) => (2.0 * index + 1.0) / length - 1.0,
         };
-        let columns: Vec<_> = (0..width).map(|index| coordinate(index, width)).collect();
+        let columns: Vec<_> = (0..width).map(|index| coordinate(index, width)).into_vec();
         dispatch!(y.dtype(), T in floats => {
             cpu.pool.for_each_rows(y.as_mut_slice::<T>()?, width * rank, width * rank * 2, |first, y| {
                 for (mut rest, line) in (first..).zip(y.chunks_exact_mut(width * rank)) {

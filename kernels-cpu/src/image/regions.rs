@@ -69,6 +69,7 @@ fn aligned_bins<T: Real>(
         for position in positions.filter(|position: &f64| (-1.0..=length as f64).contains(position)) {
             let position = position.clamp(0.0, last as f64);
             let (below, fraction) = (position as usize, T::of(position.fract()));
+            reserve(&mut taps, 3);
             taps.extend([(below, T::one() - fraction), (last.min(below + 1), fraction)]);
         }
         if averages {
@@ -81,7 +82,7 @@ fn aligned_bins<T: Real>(
         }
         taps
     };
-    (0..bins).map(bin).collect()
+    (0..bins).map(bin).into_vec()
 }
 
 impl Compute for RoiAlign {
@@ -117,7 +118,7 @@ fn pixel_bins(start: f64, end: f64, bins: usize, length: usize) -> Vec<Range<usi
 impl Compute for MaxRoiPool {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let (x, boxes) = (inputs.tensor(0)?, inputs.tensor(1)?.to_f64s()?);
-        let images: Vec<_> = boxes.iter().step_by(5).map(|&image| image as i64).collect();
+        let images: Vec<_> = boxes.iter().step_by(5).map(|&image| image as i64).into_vec();
         let (height, width) = (x.shape()[2], x.shape()[3]);
         dispatch!(x.dtype(), T in floats => pool_boxes(cpu, (x, &images), outputs.tensor(0)?, |index| {
             let [left, top, right, bottom] = corners(&inputs.slice::<T>(1)?[5 * index + 1..], self.spatial_scale)?.map(Into::into);

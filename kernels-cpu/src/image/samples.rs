@@ -25,6 +25,9 @@ impl<T: Real> Samples<T> {
     /// Adds the product of one filter for each axis, which comes with the axis's length.
     #[inline]
     pub(super) fn push<A: AsRef<[Tap<T>]>>(&mut self, gain: T, axes: &[(usize, A)]) {
+        let taps = axes.iter().fold(1usize, |taps, (_, filter)| taps.saturating_mul(filter.as_ref().len()));
+        reserve(&mut self.taps, taps);
+        reserve(&mut self.ends, 1);
         self.expand((0, gain), axes);
         self.ends.push(self.taps.len());
     }
@@ -74,8 +77,8 @@ pub(super) fn for_each_block<T: Send, S: Default>(
 ) {
     const BLOCK: usize = 512;
     let blocks = points.div_ceil(BLOCK);
-    let mut parts: Vec<&mut [T]> = Vec::with_capacity(y.len() / points * blocks);
-    let mut planes = Vec::with_capacity(channels);
+    let mut parts: Vec<&mut [T]> = with_room(y.len() / points * blocks);
+    let mut planes = with_room(channels);
     for image in y.chunks_mut(channels * points) {
         planes.clear();
         planes.extend(image.chunks_mut(points).map(|plane| plane.chunks_mut(BLOCK)));

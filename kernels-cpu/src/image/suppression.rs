@@ -45,9 +45,10 @@ impl Compute for ops::NonMaxSuppression {
         let (boxes, scores) = (inputs.slice::<f32>(0)?.as_chunks().0, inputs.slice::<f32>(1)?);
         let (classes, count) = (inputs.tensor(1)?.shape()[1], inputs.tensor(1)?.shape()[2]);
 
-        let mut selections = vec![Vec::new(); scores.len().checked_div(count).unwrap_or(0)];
+        let mut selections = filled(Vec::new(), scores.len().checked_div(count).unwrap_or(0));
         cpu.pool.for_each_rows(&mut selections, 1, count * 4, |first, selections| {
-            let (mut candidates, mut kept) = (BinaryHeap::new(), Vec::<Rectangle>::new());
+            let (mut candidates, mut kept) =
+                (BinaryHeap::from(with_room(count)), with_room::<Rectangle>(count.min(most)));
             for (row, selection) in (first..).zip(selections) {
                 let scores = scores[row * count..][..count].iter().enumerate();
                 let passing = scores.filter(|&(_, &score)| least_score.is_none_or(|least| score > least));
@@ -64,12 +65,13 @@ impl Compute for ops::NonMaxSuppression {
                     };
                     if !kept.chunks(16).any(hides) {
                         kept.push(candidate);
+                        reserve(selection, 3);
                         selection.extend([row / classes, row % classes, index].map(|n| n as i64));
                     }
                 }
             }
         });
-        let selected = selections.concat();
+        let selected = selections.into_iter().flatten().into_vec();
         outputs.set(0, Tensor::new(&[selected.len() / 3, 3], selected)?);
         Ok(())
     }

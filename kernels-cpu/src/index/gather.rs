@@ -80,7 +80,7 @@ impl Compute for ops::ReverseSequence {
             at[self.time_axis] = if step < length { length - 1 - step } else { step };
             (at[0] * columns + at[1]) * run
         };
-        Slices { offsets: (0..rows * columns).map(source).collect(), run }.gather(
+        Slices { offsets: (0..rows * columns).map(source).into_vec(), run }.gather(
             cpu,
             input,
             outputs.tensor(0)?,

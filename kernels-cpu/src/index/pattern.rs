@@ -22,11 +22,8 @@ impl Compute for ops::OneHot {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let (indices, output) = (inputs.tensor(0)?, outputs.tensor(0)?);
         let indices = if indices.dtype().is_float() {
-            indices
-                .to_f64s()?
-                .into_iter()
-                .map(|index| if index.is_nan() { i64::MAX } else { index as i64 })
-                .collect()
+            let whole = |index: f64| if index.is_nan() { i64::MAX } else { index as i64 };
+            indices.to_f64s()?.into_iter().map(whole).into_vec().into()
         } else {
             integers(indices)?
         };

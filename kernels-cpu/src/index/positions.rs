@@ -62,7 +62,7 @@ pub(super) struct Slices {
 impl Slices {
     /// One element for each index.
     pub(super) fn of_elements(cpu: &Cpu, shape: &[usize], axis: usize, indices: &Tensor) -> Result<Self> {
-        let mut offsets = vec![0; indices.len()];
+        let mut offsets = filled(0, indices.len());
         map_elements(cpu, (shape, axis), indices, &mut offsets, |result, offset| *result = offset)?;
         Ok(Self { offsets, run: 1 })
     }
@@ -72,7 +72,7 @@ impl Slices {
         let [tuples, depth, _] = around(indices.shape(), indices.rank() - 1);
         let per_batch: usize = indices.shape()[batch..indices.rank() - 1].iter().product();
         let (values, run) = (integers(indices)?, shape[batch + depth..].iter().product());
-        let mut offsets = vec![0; tuples];
+        let mut offsets = filled(0, tuples);
         cpu.pool.try_for_each_rows(&mut offsets, 1, 4 * depth, |first, share| {
             for (tuple, offset) in (first..).zip(share) {
                 let mut slice = tuple / per_batch;

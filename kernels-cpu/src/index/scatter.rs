@@ -98,8 +98,8 @@ impl Slices {
                 })
             }
             ScatterReduction::Mean => {
-                let mut by_offset: Vec<usize> = (0..self.offsets.len()).collect();
-                by_offset.sort_by_key(|&slice| self.offsets[slice]);
+                let mut by_offset: Vec<usize> = (0..self.offsets.len()).into_vec();
+                by_offset.sort_unstable_by_key(|&slice| (self.offsets[slice], slice));
                 dispatch!(data.dtype(), T in numbers => self.average::<T>(&by_offset, updates, output))
             }
         }
@@ -129,7 +129,7 @@ impl Compute for ops::TensorScatter {
         let axis = ops::resolve_axis(self.axis, cache.rank())?;
         let ([rows, capacity, run], steps) = (around(cache.shape(), axis), update.shape()[axis]);
         let (starts, per_batch) = (inputs.optional(2).map(integers).transpose()?, rows / cache.shape()[0]);
-        let mut offsets = Vec::with_capacity(rows * steps);
+        let mut offsets = with_room(rows * steps);
         for row in 0..rows {
             let start = starts.as_ref().map_or(0, |starts| starts[row / per_batch]);
             let fits =

@@ -13,7 +13,7 @@ fn nonzero<T: Element>(tensor: &Tensor) -> Result<Vec<i64>> {
     let (elements, zero) = (tensor.as_slice::<T>()?, T::default());
     let count = elements.iter().filter(|&element| *element != zero).count();
     // Writing every position and advancing only past the wanted ones leaves no branch to mispredict.
-    let (mut positions, mut found) = (vec![0; count + 1], 0);
+    let (mut positions, mut found) = (filled(0, count + 1), 0);
     for (position, element) in (0..).zip(elements) {
         positions[found] = position;
         found += usize::from(*element != zero);

@@ -46,22 +46,22 @@ impl Compute for ops::Unique {
                 comparison(&input, axis, total::<T>)
             })
         }?;
-        // The sort is stable, so each group begins with its first occurrence.
-        let mut ascending: Vec<usize> = (0..input.shape()[axis]).collect();
-        ascending.sort_by(|&a, &b| compare(a, b));
-        let mut groups: Vec<&[usize]> = ascending.chunk_by(|&a, &b| compare(a, b).is_eq()).collect();
+        // Each group begins with its first occurrence. A stable sort would allocate, and abort if it could not.
+        let mut ascending: Vec<usize> = (0..input.shape()[axis]).into_vec();
+        ascending.sort_unstable_by(|&a, &b| compare(a, b).then(a.cmp(&b)));
+        let mut groups: Vec<&[usize]> = ascending.chunk_by(|&a, &b| compare(a, b).is_eq()).into_vec();
         if !self.sorted {
             groups.sort_unstable_by_key(|group| group[0]);
         }
-        let mut inverse = vec![0i64; ascending.len()];
+        let mut inverse = filled(0i64, ascending.len());
         for (number, &group) in (0..).zip(&groups) {
             group.iter().for_each(|&position| inverse[position] = number);
         }
-        let (firsts, counts): (Vec<_>, Vec<_>) =
-            groups.iter().map(|group| (group[0] as i64, group.len() as i64)).unzip();
+        let firsts = groups.iter().map(|group| group[0] as i64).into_vec();
+        let counts = groups.iter().map(|group| group.len() as i64).into_vec();
         choose(cpu, &input, axis, &firsts, outputs)?;
         for (index, values) in (1..).zip([firsts, inverse, counts]) {
-            outputs.set(index, Tensor::vector(values));
+            outputs.set(index, Tensor::new(&[values.len()], values)?);
         }
         Ok(())
     }

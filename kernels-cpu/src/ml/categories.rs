@@ -49,7 +49,7 @@ impl Compute for OneHot {
             self.index.find(cpu, x)?
         } else {
             let whole = |x: f64| if x.is_nan() { i64::MIN } else { x as i64 };
-            self.index.find(cpu, &Tensor::vector(x.to_f64s()?.into_iter().map(whole).collect::<Vec<_>>()))?
+            self.index.find(cpu, &Tensor::vector(x.to_f64s()?.into_iter().map(whole).into_vec()))?
         };
         if !self.allows_unknown
             && let Some(at) = positions.iter().position(|&position| position == ABSENT)
@@ -91,7 +91,7 @@ impl Compute for Zip {
         // The maps share one copy of the scores, since the operand's memory is used again.
         let (scores, width) = (inputs.tensor(0)?.copied()?, self.0.len());
         let map = |start| Ok(Map::new(self.0.clone(), scores.part(start, &[width])?)?.into());
-        outputs.set(0, (0..scores.len()).step_by(width).map(map).collect::<Result<Vec<Value>>>()?);
+        outputs.set(0, (0..scores.len()).step_by(width).map(map).try_into_vec()?);
         Ok(())
     }
 }
@@ -105,7 +105,7 @@ impl Compute for ops::CastMap {
         if self.map_form == MapForm::Sparse {
             let least = keys.first().copied().unwrap_or(0);
             ensure!(least >= 0, "key {least} is negative, so it has no place in the result");
-            keys = (0..outputs.tensor(0)?.len() as i64).collect();
+            keys = (0..outputs.tensor(0)?.len() as i64).into_vec();
         }
         let positions = Index::of(map.keys())?.find(cpu, &Tensor::vector(keys))?;
         let padding = match self.dtype() {
@@ -122,15 +122,15 @@ impl Compute for ops::CastMap {
 fn cast_values(values: &Tensor, to: DType) -> Result<Tensor> {
     fn parsed<T: Element + std::str::FromStr>(texts: &[String]) -> Result<Tensor> {
         let parse =
-            |text: &String| text.trim().parse().map_err(|_| error!("{text:?} is not an {}", T::DTYPE));
-        Ok(Tensor::vector(texts.iter().map(parse).collect::<Result<Vec<T>>>()?))
+            |text: &String| text.trim().parse::<T>().map_err(|_| error!("{text:?} is not an {}", T::DTYPE));
+        Ok(Tensor::vector(texts.iter().map(parse).try_into_vec()?))
     }
     match (values.dtype(), to) {
         (from, to) if from == to => Ok(values.clone()),
         (DType::String, DType::F32) => parsed::<f32>(values.as_slice()?),
         (DType::String, _) => parsed::<i64>(values.as_slice()?),
         (_, DType::String) => {
-            Ok(Tensor::vector(values.to_f64s()?.iter().map(|x| format!("{x:.6}")).collect::<Vec<_>>()))
+            Ok(Tensor::vector(values.to_f64s()?.iter().map(|x| format!("{x:.6}")).into_vec()))
         }
         _ => Tensor::from_f64s(to, values.shape(), &values.to_f64s()?),
     }

@@ -15,7 +15,7 @@ fn per_feature<T: Copy>(values: &[T], absent: T, width: usize) -> Vec<T> {
     if values.len() == width {
         values.to_vec()
     } else {
-        vec![values.first().copied().unwrap_or(absent); width]
+        filled(values.first().copied().unwrap_or(absent), width)
     }
 }
 
@@ -39,7 +39,7 @@ fn map_features<T: Element + Copy, P: Copy + Sync, U: Send>(
 impl Compute for ops::Binarizer {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let x = inputs.tensor(0)?;
-        let thresholds = vec![f64::from(self.threshold); width(x)];
+        let thresholds = filled(f64::from(self.threshold), width(x));
         dispatch!(x.dtype(), T in [f32, f64, i32, i64] => {
             let exceeds = |x: T, threshold: f64| T::from(u8::from(AsPrimitive::<f64>::as_(x) > threshold));
             map_features(cpu, x.as_slice()?, &thresholds, outputs.slice(0)?, exceeds)
@@ -72,7 +72,7 @@ impl Compute for ops::Scaler {
         let (x, y) = (inputs.tensor(0)?, outputs.slice::<f32>(0)?);
         let (offsets, scales) =
             (per_feature(&self.offset, 0.0, width(x)), per_feature(&self.scale, 1.0, width(x)));
-        let parameters: Vec<_> = offsets.into_iter().zip(scales).collect();
+        let parameters: Vec<_> = offsets.into_iter().zip(scales).into_vec();
         if let Ok(x) = x.as_slice::<f64>() {
             let scaled =
                 |x: f64, (offset, scale): (f32, f32)| ((x - f64::from(offset)) * f64::from(scale)) as f32;

@@ -20,6 +20,7 @@ impl Affine {
         let features = coefficients.len() / functions;
         let of_feature = |feature: usize| coefficients[feature..].iter().step_by(features).copied();
         let mut intercepts = intercepts.to_vec();
+        reserve(&mut intercepts, functions);
         intercepts.resize(functions, 0.0);
         Self { by_feature: (0..features).flat_map(of_feature).collect(), intercepts }
     }

@@ -20,7 +20,7 @@ fn codes(numbers: &Tensor) -> Result<Vec<i64>> {
         return numbers.to_i64s();
     }
     let code = |x: f64| if x.is_nan() { -1 } else { (x + 0.0).to_bits() as i64 };
-    Ok(numbers.to_f64s()?.into_iter().map(code).collect())
+    Ok(numbers.to_f64s()?.into_iter().map(code).into_vec())
 }
 
 impl Index {
@@ -38,7 +38,7 @@ impl Index {
             map: &FxHashMap<K, usize>,
             keys: &[K],
         ) -> Vec<usize> {
-            let mut positions = vec![ABSENT; keys.len()];
+            let mut positions = filled(ABSENT, keys.len());
             cpu.pool.for_each_rows(&mut positions, 1, LOOKUP_COST, |first, part| {
                 for (position, key) in part.iter_mut().zip(&keys[first..]) {
                     *position = map.get(key).copied().unwrap_or(ABSENT);

@@ -69,10 +69,10 @@ pub(super) fn classify(
     ensure!(outputs.count() == 2, Model, "a classifier has 2 outputs, not {}", outputs.count());
     let width = outputs.shape(1)?[1];
     let mut rows: Vec<_> =
-        outputs.slice::<f32>(1)?.chunks_exact_mut(width).map(|scores| (0, scores)).collect();
+        outputs.slice::<f32>(1)?.chunks_exact_mut(width).map(|scores| (0, scores)).into_vec();
     cpu.pool.for_each_rows(&mut rows, 1, cost + width * SCORE_COST, |first, rows| {
         (first..).zip(rows).for_each(|(index, (class, scores))| *class = decide(index, scores));
     });
-    let classes: Vec<usize> = rows.into_iter().map(|(class, _)| class).collect();
+    let classes: Vec<usize> = rows.into_iter().map(|(class, _)| class).into_vec();
     pick(labels, labels, &classes, outputs.tensor(0)?)
 }

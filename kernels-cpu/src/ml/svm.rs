@@ -82,7 +82,7 @@ impl Machines {
     fn decide(&self, cpu: &Cpu, x: &Samples<'_, f32>, values: &mut [f32]) {
         let (count, width) = (self.vectors.functions(), self.decisions.len());
         let block = (BLOCK_ELEMENTS / count).min(x.rows).max(1);
-        let mut likeness = vec![0.0; block * count];
+        let mut likeness = filled(0.0, block * count);
         for (samples, values) in x.values.chunks(block * x.width).zip(values.chunks_mut(block * width)) {
             let likeness = &mut likeness[..values.len() / width * count];
             self.compare(cpu, samples, likeness);
@@ -217,7 +217,7 @@ fn couple(wins: impl Iterator<Item = f32>, p: &mut [f32]) {
     const MARGIN: f32 = 1e-7;
     const MOST_SWEEPS: usize = 100;
     let classes = p.len();
-    let mut q = vec![0.0; classes * classes];
+    let mut q = filled(0.0, classes * classes);
     for ((i, j), win) in pairs(classes).zip(wins) {
         let win = win.clamp(MARGIN, 1.0 - MARGIN);
         let loss = 1.0 - win;

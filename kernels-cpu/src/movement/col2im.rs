@@ -46,6 +46,7 @@ fn runs(outer: &[Axis], last: &Axis) -> Vec<Run> {
             (0..last.blocks).filter_map(|block| Some((block, last.pixel(tap % last.block, block)?)));
         let Some((first, pixel)) = inside.next() else { continue };
         let count = 1 + inside.count();
+        reserve(&mut runs, lines);
         runs.extend((0..lines).filter_map(|line| {
             let to = line_start(tap / last.block, line)? + pixel;
             Some(Run { from: (tap * lines + line) * last.blocks + first, to, count })

@@ -9,9 +9,15 @@ use crate::prelude::*;
 /// Writes `rows` rows, each made of one row of every part.
 pub(crate) fn join(cpu: &Cpu, parts: &[&Tensor], rows: usize, output: &mut Tensor) -> Result<()> {
     by_width!(output.dtype(), T => {
-        let filled = parts.iter().filter(|part| !part.is_empty());
-        let parts = filled.map(|part| Ok((T::of(part)?, part.len() / rows))).collect::<Result<SmallVec<[_; 8]>>>()?;
-        cpu.pool.for_each_rows(T::of_mut(output)?, 1, 1, |first, share| join_share(&parts, first, share));
+        let mut cells = SmallVec::<[_; 8]>::new();
+        // The parts of a sequence may be countless.
+        if parts.len() > cells.inline_size() {
+            cells = with_room(parts.len()).into();
+        }
+        for part in parts.iter().filter(|part| !part.is_empty()) {
+            cells.push((T::of(part)?, part.len() / rows));
+        }
+        cpu.pool.for_each_rows(T::of_mut(output)?, 1, 1, |first, share| join_share(&cells, first, share));
     });
     Ok(())
 }

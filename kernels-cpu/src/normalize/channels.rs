@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 /// The mean and the variance of each channel over the whole batch.
 fn batch_moments(cpu: &Cpu, x: &Tensor, channels: usize, len: usize) -> Result<(Vec<f64>, Vec<f64>)> {
-    let mut found = vec![(0.0, 0.0); channels];
+    let mut found = filled((0.0, 0.0), channels);
     dispatch!(x.dtype(), T in floats => {
         let planes = x.as_slice::<T>()?.chunks_exact(len.max(1));
         cpu.pool.for_each_rows(&mut found, 1, 4 * x.len() / channels, |first, found| {

@@ -43,7 +43,7 @@ impl Compute for ops::LayerNormalization {
         let rows = 0..outputs.shape(1)?.iter().product();
         let moments: Vec<_> = dispatch!(inputs.tensor(0)?.dtype(), T in floats => {
             let x = inputs.slice::<T>(0)?;
-            Ok(rows.map(|row: usize| moments(x[row * row_len..][..row_len].iter(), true)).collect())
+            Ok(rows.map(|row: usize| moments(x[row * row_len..][..row_len].iter(), true)).into_vec())
         })?;
         report(outputs, 1, moments.iter().map(|(mean, _)| *mean))?;
         report(

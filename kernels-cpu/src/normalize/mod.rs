@@ -70,7 +70,7 @@ fn standardize(
 fn report(outputs: &mut Outputs<'_>, index: usize, values: impl Iterator<Item = f64>) -> Result<()> {
     if outputs.wants(index) {
         let output = outputs.tensor(index)?;
-        *output = Tensor::from_f64s(output.dtype(), output.shape(), &values.collect::<Vec<_>>())?;
+        *output = Tensor::from_f64s(output.dtype(), output.shape(), &values.into_vec())?;
     }
     Ok(())
 }

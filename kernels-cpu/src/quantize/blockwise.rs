@@ -96,7 +96,7 @@ fn unpacked(op: &MatMulNBits, zero_points: &Tensor) -> Result<Tensor> {
     let columns = zero_points.as_bytes()?.chunks_exact(zero_points.len() / op.N);
     let values =
         columns.flat_map(|bytes| (0..op.blocks()).map(|block| f16::from(field(bytes, op.bits, block))));
-    Ok(Tensor::vector(values.collect::<Vec<_>>()))
+    Ok(Tensor::vector(values.into_vec()))
 }
 
 fn by_block<'a>(op: &MatMulNBits, values: &'a Tensor) -> Result<MatrixBytes<'a>> {

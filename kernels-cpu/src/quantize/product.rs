@@ -60,8 +60,8 @@ impl Right {
         if let [zero_point] = *zero_points {
             return run(bytes, zero_point, sums);
         }
-        let mut totals = vec![0; columns];
-        run(Bytes { values: &vec![1; depth], signed: false }, 0, &mut totals);
+        let mut totals = filled(0, columns);
+        run(Bytes { values: &filled(1, depth), signed: false }, 0, &mut totals);
         run(bytes, 0, sums);
         for (sums, zero_point) in sums.chunks_exact_mut(columns).zip(zero_points) {
             for (sum, total) in sums.iter_mut().zip(&totals) {

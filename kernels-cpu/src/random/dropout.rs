@@ -34,7 +34,7 @@ impl Compute for Training {
         }
         let (input, ratio) = (inputs.tensor(0)?, inputs.optional(1).map_or(Ok(0.5), Tensor::to_f64)?);
         ensure!((0.0..1.0).contains(&ratio), "the ratio is {ratio}, but must be at least 0 and less than 1");
-        let mask: Vec<bool> = self.0.uniforms().take(input.len()).map(|draw| draw >= ratio).collect();
+        let mask: Vec<bool> = self.0.uniforms().take(input.len()).map(|draw| draw >= ratio).into_vec();
         let mut values = input.to_f64s()?;
         values.iter_mut().zip(&mask).for_each(|(value, &kept)| *value *= f64::from(kept) / (1.0 - ratio));
         outputs.set(0, Tensor::from_f64s(input.dtype(), input.shape(), &values)?);

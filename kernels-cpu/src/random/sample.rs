@@ -32,7 +32,7 @@ impl Compute for Sampler {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let output = outputs.tensor(0)?;
         // The numbers are drawn in order before any thread sees them, so a seed's results do not depend on the threads.
-        let draws: Vec<f64> = self.generator.uniforms().take(self.draws_for(output.len())).collect();
+        let draws: Vec<f64> = self.generator.uniforms().take(self.draws_for(output.len())).into_vec();
         match self.distribution {
             Distribution::Normal { mean, scale } => dispatch!(output.dtype(), T in floats => {
                 normal::<T>(cpu, &draws, mean.into(), scale.into(), output)
@@ -102,17 +102,16 @@ fn bernoulli(draws: &[f64], probabilities: &Tensor, output: &mut Tensor) -> Resu
         ensure!((0.0..=1.0).contains(&probability), "{probability} is not a probability");
         Ok(i64::from(*draw < probability))
     };
-    let outcomes =
-        probabilities.to_f64s()?.into_iter().zip(draws).map(outcome).collect::<Result<Vec<_>>>()?;
+    let outcomes = probabilities.to_f64s()?.into_iter().zip(draws).map(outcome).try_into_vec()?;
     *output = Tensor::from_i64s(output.dtype(), output.shape(), &outcomes)?;
     Ok(())
 }
 
 fn multinomial(cpu: &Cpu, draws: &[f64], logits: &Tensor, output: &mut Tensor) -> Result<()> {
     let (classes, samples, logits) = (logits.shape()[1], output.shape()[1], logits.to_f64s()?);
-    let mut chosen = vec![0; output.len()];
+    let mut chosen = filled(0, output.len());
     cpu.pool.try_for_each_rows(&mut chosen, samples, 16 * (classes + samples), |first, share| {
-        let mut cumulative = Vec::with_capacity(classes);
+        let mut cumulative = with_room(classes);
         for (row, chosen) in (first..).zip(share.chunks_exact_mut(samples)) {
             let logits = &logits[row * classes..][..classes];
             let (largest, mut total) = (logits.iter().copied().fold(f64::NEG_INFINITY, f64::max), 0.0);

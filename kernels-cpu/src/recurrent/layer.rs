@@ -41,10 +41,7 @@ struct Outcome<T> {
 }
 
 fn zeros<T: Real>(count: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(count).map_err(|_| error!(OutOfMemory, "cannot allocate {count} values"))?;
-    values.resize(count, T::zero());
-    Ok(values)
+    sardonyx_ir::limits::filled(T::zero(), count)
 }
 
 impl<T: Real> Layer<T> {
@@ -89,10 +86,10 @@ impl<T: Real> Layer<T> {
         if self.recurrence.layout {
             (steps, batch) = (batch, steps);
             let row = |index: usize| &x[(index % batch * steps + index / batch) * features..][..features];
-            x = (0..steps * batch).flat_map(row).copied().collect();
+            x = (0..steps * batch).flat_map(row).copied().into_vec().into();
         }
         if self.kind.is_quantized() {
-            x = round_to_bytes(&x, &mut zeros(x.len())?).to_vec().into();
+            x = round_to_bytes(&x, &mut zeros(x.len())?).iter().copied().into_vec().into();
         }
         let length = |length: i64| {
             ensure!(
@@ -102,8 +99,8 @@ impl<T: Real> Layer<T> {
             Ok(length as usize)
         };
         let lengths = match inputs.optional(4) {
-            Some(lengths) => lengths.to_i64s()?.into_iter().map(length).collect::<Result<_>>()?,
-            None => vec![steps; batch],
+            Some(lengths) => lengths.to_i64s()?.into_iter().map(length).try_into_vec()?,
+            None => filled(steps, batch),
         };
         Ok(Sequences { inputs, x, steps, size, lengths })
     }

@@ -33,5 +33,5 @@ pub(super) fn dequantize(codes: &Tensor, scales: &Tensor, zero_points: &Tensor) 
             codes[(direction * depth + k) * columns + column] - zero_points[parameter(zero_points.len())];
         code as f32 * scales[parameter(scales.len())]
     };
-    Tensor::new(&[directions, columns, depth], (0..codes.len()).map(weight).collect())
+    Tensor::new(&[directions, columns, depth], (0..codes.len()).map(weight).into_vec())
 }

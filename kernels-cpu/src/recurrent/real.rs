@@ -90,7 +90,7 @@ impl Real for f64 {
     type Weights = (Vec<f64>, usize);
 
     fn pack(_: &Cpu, rows: &[f64], _: usize, depth: usize) -> Result<Self::Weights> {
-        Ok((rows.to_vec(), depth))
+        Ok((rows.iter().copied().into_vec(), depth))
     }
 
     fn multiply(

@@ -27,7 +27,7 @@ impl Scan {
             finish(if self.exclusive { before } else { *total })
         };
         cpu.pool.for_each_rows(output, length * inner, 2 * length * inner, |first, output| {
-            let mut totals = vec![identity; inner];
+            let mut totals = filled(identity, inner);
             let inputs = input[first * length * inner..].chunks_exact(length * inner);
             for (input, output) in inputs.zip(output.chunks_exact_mut(length * inner)) {
                 let steps = (0..length).map(|step| if self.reverse { length - 1 - step } else { step });

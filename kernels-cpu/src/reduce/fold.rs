@@ -114,7 +114,7 @@ impl Fold {
         if values.len() <= PIECE {
             return T::fold_row(cpu.isa, self, values);
         }
-        let mut pieces = vec![T::ZERO; values.len().div_ceil(PIECE)];
+        let mut pieces = filled(T::ZERO, values.len().div_ceil(PIECE));
         cpu.pool.for_each_rows(&mut pieces, 1, PIECE, |first, totals| {
             let pieces = values[first * PIECE..].chunks(PIECE);
             totals

@@ -22,7 +22,7 @@ fn positions<T: Folded>(cpu: &Cpu, fold: Fold, input: &[T], lanes: Lanes, last: 
             }
         });
     }
-    let mut extremes = vec![T::ZERO; positions.len()];
+    let mut extremes = filled(T::ZERO, positions.len());
     fold.lanes(cpu, input, lanes, &mut extremes);
     cpu.pool.for_each_rows(positions, 1, lanes.length, |first, positions| {
         for (lane, positions) in lanes.runs(first, positions) {
@@ -66,7 +66,7 @@ impl Compute for ops::Hardmax {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let x = inputs.tensor(0)?;
         let lanes = Lanes::along(self.axis, x.shape())?;
-        let mut winners = vec![0; x.len() / lanes.length];
+        let mut winners = filled(0, x.len() / lanes.length);
         dispatch!(x.dtype(), T in floats => {
             positions::<T>(cpu, Fold::Max, x.as_slice()?, lanes, false, &mut winners);
             let output = outputs.slice::<T>(0)?;

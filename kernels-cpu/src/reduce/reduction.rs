@@ -60,7 +60,7 @@ impl Passes {
             // The sum may have overflowed where the mean does not.
             let shrink = T::from_f64(count.next_power_of_two() as f64);
             let (shrunk, mut sums): (Vec<T>, _) =
-                (input.iter().map(|x| x.over(shrink)).collect(), means.to_vec());
+                (input.iter().map(|x| x.over(shrink)).into_vec(), means.iter().copied().into_vec());
             self.run(cpu, Fold::Sum, &shrunk, &mut sums)?;
             let failed = means.iter_mut().zip(sums).filter(|(mean, _)| !is_finite(mean));
             failed.for_each(|(mean, sum)| *mean = sum.over(divisor).times(shrink));

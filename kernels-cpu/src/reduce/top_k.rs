@@ -18,7 +18,7 @@ fn prune(candidates: &mut Vec<Candidate>, k: usize) -> u64 {
 fn rank<T: Number>(cpu: &Cpu, input: &[T], lanes: Lanes, largest: bool, k: usize, ranked: &mut [usize]) {
     let (flip, room) = (if largest { u64::MAX } else { 0 }, lanes.length.min(2 * k + 32));
     cpu.pool.for_each_rows(ranked, k, 4 * lanes.length, |first, ranked| {
-        let mut candidates = Vec::with_capacity(room);
+        let mut candidates = with_room(room);
         for (lane, ranked) in (first..).zip(ranked.chunks_exact_mut(k)) {
             let elements = input[lanes.start(lane)..].iter().step_by(lanes.inner).take(lanes.length);
             let mut keys = elements.map(|x| x.sort_key() ^ flip).zip(0..);
@@ -45,7 +45,7 @@ impl Compute for ops::TopK {
     fn compute(&self, cpu: &Cpu, inputs: Inputs<'_>, outputs: &mut Outputs<'_>) -> Result<()> {
         let x = inputs.tensor(0)?;
         let (from, to) = (Lanes::along(self.axis, x.shape())?, Lanes::along(self.axis, &outputs.shape(0)?)?);
-        let mut ranked = vec![0; x.len() / from.length * to.length];
+        let mut ranked = filled(0, x.len() / from.length * to.length);
         // Calls `visit` with where each result goes, where its lane starts in the input, and its position there.
         let each = |ranked: &[usize], visit: &mut dyn FnMut(usize, usize, usize)| {
             for (lane, ranked) in ranked.chunks_exact(to.length).enumerate() {

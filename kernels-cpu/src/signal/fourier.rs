@@ -8,6 +8,9 @@ use super::lines::{Lines, Plan, Transform};
 use crate::prelude::*;
 use crate::real::Real;
 
+/// The most that planning takes: a prime length is transformed through one of up to four times that, with three tables.
+const PLAN_VALUES_PER_SAMPLE: usize = 24;
+
 /// An operator with the plan for the transform that it met last.
 pub(super) struct Fourier<O, T> {
     op: O,
@@ -30,6 +33,9 @@ impl<O, T: FftNum> Fourier<O, T> {
         ensure!(transform.length > 0, "the signal is empty");
         let mut plan = self.plan.lock().unwrap_or_else(PoisonError::into_inner);
         plan.take_if(|plan| plan.0 != transform);
+        if plan.is_none() {
+            crate::working::probe::<T>(transform.length.saturating_mul(PLAN_VALUES_PER_SAMPLE));
+        }
         Ok(plan.get_or_insert_with(|| (transform, Plan::new(transform))).1.clone())
     }
 }

@@ -76,7 +76,7 @@ impl<T: Real + FftNum> Lines<'_, T> {
             (length / 2 + 1, self.kept * parts[1], length * (length.ilog2() as usize + 4));
         let outcome = cpu.pool.try_for_each_rows(y, width, cost, |first, y| {
             let (mut memory, mut reals) =
-                (vec![Complex::default(); length + plan.scratch_len()], vec![T::zero(); length]);
+                (filled(Complex::default(), length + plan.scratch_len()), filled(T::zero(), length));
             let (line, scratch) = memory.split_at_mut(length);
             for (index, y) in (first..).zip(y.chunks_exact_mut(width)) {
                 match plan {

@@ -101,8 +101,8 @@ impl Compute for LinearAttention {
             [y, last, ..] => (y, last, &mut [][..]),
             _ => bail!(Model, "the output `present_state` is missing"),
         };
-        let start = |state| Recurrence { state, outputs: Vec::with_capacity(steps), snapshots: Vec::new() };
-        let mut recurrences: Vec<_> = last.tensor()?.as_mut_slice()?.chunks_mut(area).map(start).collect();
+        let start = |state| Recurrence { state, outputs: with_room(steps), snapshots: Vec::new() };
+        let mut recurrences: Vec<_> = last.tensor()?.as_mut_slice()?.chunks_mut(area).map(start).into_vec();
         let owner = |part: usize| part / (steps * heads) * heads + part % heads;
         for (part, y) in y.tensor()?.as_mut_slice()?.chunks_mut(readers * width).enumerate() {
             recurrences[owner(part)].outputs.push(y);

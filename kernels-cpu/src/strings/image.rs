@@ -36,7 +36,7 @@ impl Compute for ops::ImageDecoder {
         match self.pixel_format {
             PixelFormat::Rgb => {}
             PixelFormat::Bgr => pixels.chunks_exact_mut(3).for_each(<[u8]>::reverse),
-            PixelFormat::Grayscale => pixels = pixels.as_chunks().0.iter().map(gray).collect(),
+            PixelFormat::Grayscale => pixels = pixels.as_chunks().0.iter().map(gray).into_vec(),
         }
         outputs.set(0, Tensor::new(&shape, pixels)?);
         Ok(())

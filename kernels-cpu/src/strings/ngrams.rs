@@ -96,9 +96,9 @@ impl Compute for Vectorizer {
         let (input, output) = (inputs.tensor(0)?, outputs.tensor(0)?);
         let tokens: Vec<_> = match input.dtype() {
             DType::String => {
-                input.as_slice::<String>()?.iter().map(|token| self.strings.get(token).copied()).collect()
+                input.as_slice::<String>()?.iter().map(|token| self.strings.get(token).copied()).into_vec()
             }
-            _ => integers(input)?.iter().map(|token| self.numbers.get(token).copied()).collect(),
+            _ => integers(input)?.iter().map(|token| self.numbers.get(token).copied()).into_vec(),
         };
         let [length, width] = [input.shape(), output.shape()].map(|shape| shape.last().copied().unwrap_or(1));
         cpu.pool.for_each_rows(output.as_mut_slice()?, width, width + 20 * length, |first, share| {

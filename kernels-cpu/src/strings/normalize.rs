@@ -49,7 +49,7 @@ impl Compute for Normalizer {
         let is_kept =
             |word: &&String| self.stopwords.is_empty() || !self.stopwords.contains(&self.comparable(word));
         let mut words: Vec<_> =
-            input.as_slice()?.iter().filter(is_kept).map(|word| self.cased(word, self.change)).collect();
+            input.as_slice()?.iter().filter(is_kept).map(|word| self.cased(word, self.change)).into_vec();
         words.resize(words.len().max(1), String::new());
         outputs.set(0, Tensor::new(&[1, words.len()][2 - input.rank()..], words)?);
         Ok(())

@@ -22,12 +22,13 @@ impl Compute for ops::StringConcat {
 /// At most `limit` parts, the last of which is all that remains.
 fn split<'a>(text: &'a str, delimiter: &str, limit: usize) -> Vec<&'a str> {
     if !delimiter.is_empty() {
-        return text.splitn(limit, delimiter).collect();
+        return text.splitn(limit, delimiter).into_vec();
     }
     let (mut parts, mut rest) = (Vec::new(), text.trim());
     while !rest.is_empty() {
         let (word, after) =
             rest.split_once(char::is_whitespace).filter(|_| parts.len() + 1 < limit).unwrap_or((rest, ""));
+        reserve(&mut parts, 1);
         parts.push(word);
         rest = after.trim_start();
     }
@@ -39,9 +40,9 @@ impl Compute for ops::StringSplit {
         let (input, limit) =
             (inputs.tensor(0)?, usize::try_from(self.maxsplit).map_or(usize::MAX, |cuts| cuts + 1));
         let rows: Vec<_> =
-            input.as_slice::<String>()?.iter().map(|text| split(text, &self.delimiter, limit)).collect();
+            input.as_slice::<String>()?.iter().map(|text| split(text, &self.delimiter, limit)).into_vec();
         let width = rows.iter().map(Vec::len).max().unwrap_or(0);
-        outputs.set(1, Tensor::new(input.shape(), rows.iter().map(|parts| parts.len() as i64).collect())?);
+        outputs.set(1, Tensor::new(input.shape(), rows.iter().map(|parts| parts.len() as i64).into_vec())?);
         produce(outputs, 0, &[input.shape(), &[width]].concat(), |output| {
             let padded =
                 rows.iter().flat_map(|parts| (0..width).map(|k| parts.get(k).copied().unwrap_or_default()));

@@ -149,7 +149,7 @@ impl Compute for ops::AveragePool {
             let y = outputs.slice::<T>(0)?;
             fold_windows(cpu, &Taps::new(&windows, false), x.as_slice()?, y, 0.0, T::plus);
             counted.for_each_row(cpu, y, 1, |_, row, sums| {
-                let mut counts = vec![0usize; sums.len()];
+                let mut counts = filled(0usize, sums.len());
                 counted.visit(row, &mut |column, _, _| counts[column] += 1);
                 sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum /= count as T);
             });
@@ -178,7 +178,7 @@ impl Compute for ops::LpPool {
         dispatch!(x.dtype(), T in floats => {
             let x = x.as_slice::<T>()?;
             taps.for_each_row(cpu, outputs.slice::<T>(0)?, 1, |plane, row, norms| {
-                let (x, mut sums) = (&x[plane * taps.inputs..], vec![0.0; norms.len()]);
+                let (x, mut sums) = (&x[plane * taps.inputs..], filled(0.0, norms.len()));
                 taps.visit(row, &mut |column, source, _| sums[column] += power(x[source].to_f64(), self.p));
                 norms.iter_mut().zip(sums).for_each(|(norm, sum)| *norm = T::from_f64(root(sum, self.p)));
             });

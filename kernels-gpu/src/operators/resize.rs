@@ -59,7 +59,7 @@ struct Filter {
 
 impl Filter {
     fn new(call: &mut Call<'_>, op: &Resize, axis: &ResizeAxis<'_>, wide: DType) -> Result<Self> {
-        let (taps, mut runs, mut weights) = (axis.taps(|weight| weight), Vec::new(), Vec::new());
+        let (taps, mut runs, mut weights) = (axis.taps(|weight| weight)?, Vec::new(), Vec::new());
         for index in 0..axis.output {
             let (first, run) = taps.at(index);
             runs.extend([

@@ -175,7 +175,9 @@ impl Match<'_, '_> {
         let exclusive = constants.iter().filter(|(value, _)| self.graph.uses(*value).len() == 1);
         let freed = within + exclusive.map(|(_, bytes)| bytes).sum::<usize>();
         let fits = self.context.can_afford(bytes, read, freed);
-        self.require(fits, format_args!("it would add {bytes} bytes of constants"))
+        self.require(fits, format_args!("it would add {bytes} bytes of constants"))?;
+        let fits = self.context.is_within_limit(bytes, freed);
+        self.require(fits, format_args!("its {bytes} bytes of constants would pass the limit fold_bytes"))
     }
 
     /// Declines unless the root is the only matched node that anything else reads, so that they all go.

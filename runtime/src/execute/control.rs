@@ -1,6 +1,7 @@
 //! The operators that run regions.
 
 use sardonyx_ir::backend::Inputs;
+use sardonyx_ir::limits::reserve;
 use sardonyx_ir::ops::Scan;
 use sardonyx_ir::{DType, Fact, Op, Result, Tensor, Value, bail, ensure};
 
@@ -60,10 +61,11 @@ fn tensors_from(operands: Inputs<'_>, first: usize) -> Result<Vec<Tensor>> {
 
 /// Appends each value to its list of rows.
 fn append(stacks: &mut [Vec<Tensor>], values: impl Iterator<Item = Value>) -> Result<()> {
-    stacks
-        .iter_mut()
-        .zip(values)
-        .try_for_each(|(rows, value)| value.as_tensor().map(|row| rows.push(row.clone())))
+    for (rows, value) in stacks.iter_mut().zip(values) {
+        reserve(rows, 1)?;
+        rows.push(value.as_tensor()?.clone());
+    }
+    Ok(())
 }
 
 fn repeat(operands: Inputs<'_>, body: &mut Body<'_>) -> Result<Values> {
@@ -79,9 +81,9 @@ fn repeat(operands: Inputs<'_>, body: &mut Body<'_>) -> Result<Values> {
     };
     let (trip_shape, condition) = (shape_of(0), Tensor::new(shape_of(1), vec![true])?);
 
-    let limits = body.context.limits;
-    let default = limits.default_loop_trips.filter(|_| operands.optional(0).is_none());
-    let most = default.into_iter().chain(limits.most_loop_trips).min().unwrap_or(u64::MAX);
+    let bounds = body.context.bounds;
+    let default = bounds.default_loop_trips.filter(|_| operands.optional(0).is_none());
+    let most = default.into_iter().chain(bounds.most_loop_trips).min().unwrap_or(u64::MAX);
 
     let mut trip = 0;
     while goes_on && trip < limit {

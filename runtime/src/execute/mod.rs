@@ -12,7 +12,8 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use sardonyx_ir::backend::{Destination, Inputs, Outputs};
-use sardonyx_ir::{Dim, Error, ErrorKind, Result, Symbol, Tensor, Value, bail, ensure};
+use sardonyx_ir::limits::Account;
+use sardonyx_ir::{Dim, Error, ErrorKind, Op, Result, Symbol, Tensor, Value, bail, ensure};
 use sardonyx_kernels_cpu::ThreadPool;
 use smallvec::SmallVec;
 
@@ -23,9 +24,12 @@ use crate::binding::Bindings;
 use crate::options::log;
 use crate::plan::{Operand, Plan, Step, Work};
 use crate::profile::Profile;
-use crate::program::Limits;
+use crate::program::Bounds;
 use crate::session::lock;
 use crate::{Options, RunOptions};
+
+/// How many runs pass between two looks for buffers that are far larger than anything they have held since.
+const RUNS_PER_REVIEW: usize = 64;
 
 /// The inputs or outputs of a plan.
 pub(crate) type Values = SmallVec<[Value; 4]>;
@@ -34,9 +38,10 @@ pub(crate) type Values = SmallVec<[Value; 4]>;
 pub(crate) struct Context<'a> {
     pub(crate) session: &'a Options,
     pub(crate) options: &'a RunOptions,
-    pub(crate) limits: &'a Limits,
+    pub(crate) bounds: &'a Bounds,
     /// The threads for steps that run at once.
     pub(crate) branches: Option<&'a ThreadPool>,
+    pub(crate) account: Account,
     pub(crate) started: Instant,
     pub(crate) bindings: &'a Bindings<'a>,
     pub(crate) profile: Option<&'a Mutex<Profile>>,
@@ -70,6 +75,7 @@ pub(crate) struct Workspace {
     registers: Vec<Value>,
     slots: Slots,
     steps: Vec<StepState>,
+    runs: usize,
 }
 
 struct StepState {
@@ -98,6 +104,7 @@ impl Workspace {
             registers: vec![Value::None; plan.registers],
             slots: Slots::new(plan),
             steps: plan.steps.iter().map(state).collect(),
+            runs: 0,
         }
     }
 
@@ -115,6 +122,29 @@ impl Workspace {
     /// Allocates the buffers that a run needs when the symbols have these lengths.
     pub(crate) fn reserve(&mut self, plan: &Plan, length_of: &dyn Fn(&Symbol) -> Option<Dim>) -> Result<()> {
         self.slots.reserve(plan, length_of)
+    }
+
+    /// Whether it has [reserved](Self::reserve) buffers.
+    pub(crate) fn has_reserved(&self) -> bool {
+        self.slots.has_reserved()
+    }
+
+    /// Counts a run of the whole program, and returns the bytes that this freed.
+    pub(crate) fn end_run(&mut self) -> usize {
+        self.runs += 1;
+        if self.runs.is_multiple_of(RUNS_PER_REVIEW) { self.review() } else { 0 }
+    }
+
+    /// Frees the buffers that are far too large, also in regions that no longer run, and returns their size.
+    pub(crate) fn review(&mut self) -> usize {
+        let regions = self.steps.iter_mut().flat_map(|step| &mut step.regions);
+        regions.map(Self::review).sum::<usize>() + self.slots.review()
+    }
+
+    /// Frees all the buffers, and returns their size.
+    pub(crate) fn free(self) -> usize {
+        self.steps.into_iter().flat_map(|step| step.regions).map(Self::free).sum::<usize>()
+            + self.slots.free()
     }
 
     /// Has an output written to a caller's buffer, if a kernel writes it and it fits.
@@ -152,15 +182,23 @@ impl Workspace {
             None => (0..plan.steps.len())
                 .try_for_each(|index| self.run_wave(plan, index..index + 1, needed, context))?,
         }
-        let outputs =
-            plan.outputs.iter().map(|output| output.read(&self.registers).cloned().unwrap_or_default());
-        let outputs = outputs.collect();
+        let outputs = (0..plan.outputs.len()).map(|index| self.output(plan, index)).collect();
         plan.outputs
             .iter()
             .filter_map(Operand::register)
             .for_each(|register| self.registers[register] = Value::None);
-        self.slots.end_run();
         Ok(outputs)
+    }
+
+    /// A sequence is moved if it can be, since a copy at each trip would make a loop quadratic.
+    fn output(&mut self, plan: &Plan, index: usize) -> Value {
+        let is_last = |at| plan.outputs[index + 1..].iter().all(|later| later.register() != Some(at));
+        match plan.outputs[index].register() {
+            Some(at) if matches!(self.registers[at], Value::Sequence(_)) && is_last(at) => {
+                std::mem::take(&mut self.registers[at])
+            }
+            _ => plan.outputs[index].read(&self.registers).cloned().unwrap_or_default(),
+        }
     }
 
     /// Runs steps that do not depend on each other.
@@ -177,6 +215,9 @@ impl Workspace {
             for (target, destination) in step.outputs.iter().zip(&mut state.destinations) {
                 destination.spare = target.slot.and_then(|slot| self.slots.take(slot));
             }
+            if let Some(register) = sequence_to_edit(step, steps) {
+                state.destinations[0].value = Some(std::mem::take(&mut self.registers[register]));
+            }
         }
         let compute = |index: usize, state: &mut StepState| {
             if needed.is_some_and(|needed| !needed[wave.start + index]) {
@@ -188,7 +229,9 @@ impl Workspace {
         };
         if let (Some(pool), [_, _, ..]) = (context.branches, steps) {
             let mut tasks: Vec<_> = states.iter_mut().map(|state| (state, Ok(()))).collect();
-            pool.for_each_chunk(&mut tasks, 1, |index, task| task[0].1 = compute(index, task[0].0));
+            pool.for_each_chunk(&mut tasks, 1, |index, task| {
+                task[0].1 = context.account.open(|| compute(index, task[0].0))
+            });
             tasks.into_iter().try_for_each(|(_, outcome)| outcome)?;
         } else {
             states.iter_mut().enumerate().try_for_each(|(index, state)| compute(index, state))?;
@@ -198,6 +241,16 @@ impl Workspace {
         }
         Ok(())
     }
+}
+
+/// The register of the sequence that a step of a wave edits, if no other step reads it then or later.
+fn sequence_to_edit(step: &Step, wave: &[Step]) -> Option<usize> {
+    if !matches!((&step.op, &step.work), (Op::SequenceInsert(_) | Op::SequenceErase(_), Work::Kernel(_))) {
+        return None;
+    }
+    let register = step.inputs[0].register().filter(|register| step.last_reads.contains(register))?;
+    let reads = wave.iter().flat_map(|step| &step.inputs).filter(|input| input.register() == Some(register));
+    (reads.count() == 1).then_some(register)
 }
 
 impl StepState {

@@ -1,16 +1,15 @@
 //! The buffers that a workspace keeps between steps and runs.
 
 use sardonyx_ir::{DType, Dim, Result, Symbol, Tensor};
+use sardonyx_kernels_cpu::discard_pages;
 
 use crate::plan::Plan;
 
-/// How many runs pass between two looks for buffers that are far larger than anything they have held since.
-const RUNS_PER_REVIEW: usize = 64;
+/// A review frees a buffer that is more than so many times the size of anything that it has held since the last.
 const MOST_WASTE: usize = 4;
 
 pub(super) struct Slots {
     slots: Vec<Slot>,
-    runs: usize,
 }
 
 #[derive(Clone, Default)]
@@ -26,7 +25,7 @@ struct Slot {
 
 impl Slots {
     pub(super) fn new(plan: &Plan) -> Self {
-        Self { slots: vec![Slot::default(); plan.slots], runs: 0 }
+        Self { slots: vec![Slot::default(); plan.slots] }
     }
 
     /// A tensor whose buffer nothing else refers to.
@@ -57,16 +56,24 @@ impl Slots {
         Ok(())
     }
 
-    pub(super) fn end_run(&mut self) {
-        self.runs += 1;
-        if self.runs.is_multiple_of(RUNS_PER_REVIEW) {
-            for slot in &mut self.slots {
-                let most = std::mem::take(&mut slot.peak).max(slot.reserved).saturating_mul(MOST_WASTE);
-                slot.spares
-                    .iter_mut()
-                    .for_each(|spare| drop(spare.take_if(|tensor| tensor.capacity_bytes() > most)));
-            }
-        }
+    pub(super) fn has_reserved(&self) -> bool {
+        self.slots.iter().any(|slot| slot.reserved > 0)
+    }
+
+    /// Frees the buffers that are far larger than they have had to be, and returns their size.
+    pub(super) fn review(&mut self) -> usize {
+        let review = |slot: &mut Slot| {
+            let most = std::mem::take(&mut slot.peak).max(slot.reserved).saturating_mul(MOST_WASTE);
+            let spares = slot.spares.iter_mut();
+            let wasteful = spares.filter_map(|spare| spare.take_if(|tensor| tensor.capacity_bytes() > most));
+            wasteful.map(free).sum::<usize>()
+        };
+        self.slots.iter_mut().map(review).sum()
+    }
+
+    /// Frees all the buffers, and returns their size.
+    pub(super) fn free(self) -> usize {
+        self.slots.into_iter().flat_map(|slot| slot.spares).flatten().map(free).sum()
     }
 
     /// Lets go of the buffers for which `unwanted` holds.
@@ -82,4 +89,16 @@ impl Slots {
     pub(super) fn bytes(&self) -> usize {
         self.spares().map(Tensor::capacity_bytes).sum()
     }
+}
+
+/// Lets go of a buffer that no run is likely to want again, and returns its size.
+fn free(tensor: Tensor) -> usize {
+    let bytes = tensor.capacity_bytes();
+    if tensor.is_exclusive()
+        && let Ok(mut whole) = Tensor::recycle(Some(tensor), DType::U8, &[bytes])
+        && let Ok(buffer) = whole.as_bytes_mut()
+    {
+        discard_pages(buffer);
+    }
+    bytes
 }

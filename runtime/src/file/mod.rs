@@ -15,7 +15,7 @@ use sardonyx_ir::onnx::proto::{Bytes, write_atomically};
 use sardonyx_ir::ops::CustomOperators;
 use serde::{Deserialize, Serialize};
 
-use crate::program::Limits;
+use crate::program::Bounds;
 use crate::{Module, Options, Program, Result};
 
 /// How a [`Program`] is saved.
@@ -62,7 +62,8 @@ pub(crate) struct SavedModule {
     pub(crate) entry_point: bool,
     section: usize,
     pub(crate) source_opsets: BTreeMap<String, i64>,
-    pub(crate) limits: Limits,
+    #[serde(rename = "limits")]
+    pub(crate) bounds: Bounds,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -94,7 +95,7 @@ impl Program {
                 entry_point: module.is_entry_point,
                 section: archive.add_model(exact::encode(&module.model, false, &mut custom)?)?,
                 source_opsets: module.model.opsets.clone(),
-                limits: module.limits.clone(),
+                bounds: module.bounds.clone(),
             })
         };
         let modules = self.modules.iter().map(save).collect::<Result<_>>()?;
@@ -129,7 +130,7 @@ impl Saved {
         self.archive.verify(&weights, None)?;
         let mut module = Module::from(exact::decode(&proto, &self.custom)?);
         (module.name, module.is_entry_point) = (saved.name.clone(), saved.entry_point);
-        (module.model.opsets, module.limits) = (saved.source_opsets.clone(), saved.limits.clone());
+        (module.model.opsets, module.bounds) = (saved.source_opsets.clone(), saved.bounds.clone());
         Ok(module)
     }
 

@@ -16,14 +16,14 @@ impl Module {
             Options,
             "a parameter needs a name of its own, and {name:?} is not one"
         );
-        let mut limits = self.limits.clone();
+        let mut bounds = self.bounds.clone();
         let dims = shape
             .dimensions()
             .iter()
             .enumerate()
-            .map(|(axis, dimension)| limits.declare(dimension, name, axis));
+            .map(|(axis, dimension)| bounds.declare(dimension, name, axis));
         let fact = Fact::new(shape.dtype(), dims.collect::<Result<Vec<_>>>()?);
-        self.limits = limits;
+        self.bounds = bounds;
         let value = self.model.graph.add_input(name, &fact);
         Ok(self.handle(value))
     }

@@ -1,7 +1,7 @@
 //! Programs: what is built or parsed, and then compiled.
 
+mod bounds;
 mod edit;
-mod limits;
 mod module;
 mod operation;
 mod parse;
@@ -10,7 +10,7 @@ mod tensorflow;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use limits::Limits;
+pub(crate) use bounds::Bounds;
 pub use module::{Instruction, InstructionKind, Module};
 pub use operation::Operation;
 pub use parse::ParseOptions;

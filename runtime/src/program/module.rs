@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use sardonyx_ir::{Definition, Graph, NodeRef, ValueId, ensure, error};
 
-use super::{Limits, Operation};
+use super::{Bounds, Operation};
 use crate::{Fact, Model, Port, Result, Shape, Tensor};
 
 /// One graph of a [`Program`](crate::Program): parameters, literals, instructions and what is returned.
@@ -17,7 +17,7 @@ pub struct Module {
     pub(crate) name: String,
     pub(crate) is_entry_point: bool,
     pub(crate) model: Model,
-    pub(crate) limits: Limits,
+    pub(crate) bounds: Bounds,
     /// Tells this module's handles from another's. A clone has the same, and so takes the handles made before it.
     id: u64,
     /// The order of the values that existed at the last sort, and how many there were.
@@ -73,12 +73,12 @@ impl Module {
 
     /// The parameters' names and shapes.
     pub fn parameters(&self) -> Vec<Port> {
-        Port::inputs_of(self.graph(), &self.limits)
+        Port::inputs_of(self.graph(), &self.bounds)
     }
 
     /// The names and shapes of what is returned.
     pub fn outputs(&self) -> Vec<Port> {
-        Port::outputs_of(self.graph(), &self.limits)
+        Port::outputs_of(self.graph(), &self.bounds)
     }
 
     /// What is returned.
@@ -130,7 +130,7 @@ impl Module {
     /// The shape of an instruction that gives a tensor of known rank.
     pub fn shape(&self, instruction: Instruction) -> Result<Shape> {
         let fact = self.fact(instruction)?;
-        self.limits
+        self.bounds
             .shape_of(fact)
             .ok_or_else(|| error!("the instruction gives {fact}, not a tensor of known rank"))
     }
@@ -206,15 +206,15 @@ impl Default for Module {
 impl From<Model> for Module {
     fn from(model: Model) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let (id, limits) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), Limits::default());
-        Self { name: String::new(), is_entry_point: false, model, limits, id, sorted: (Vec::new(), 0) }
+        let (id, bounds) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), Bounds::default());
+        Self { name: String::new(), is_entry_point: false, model, bounds, id, sorted: (Vec::new(), 0) }
     }
 }
 
-/// Modules are equal when they have the same name, limits and [graph](Graph#impl-PartialEq-for-Graph).
+/// Modules are equal when they have the same name, ranges, loop limits and [graph](Graph#impl-PartialEq-for-Graph).
 impl PartialEq for Module {
     fn eq(&self, other: &Self) -> bool {
-        (&self.name, self.is_entry_point, &self.limits) == (&other.name, other.is_entry_point, &other.limits)
+        (&self.name, self.is_entry_point, &self.bounds) == (&other.name, other.is_entry_point, &other.bounds)
             && self.graph() == other.graph()
     }
 }

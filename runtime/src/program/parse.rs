@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sardonyx_ir::onnx::proto::{Bytes, ModelProto, map_file};
+use sardonyx_ir::onnx::proto::{Bytes, ModelProto, map_file, read_file};
 use sardonyx_ir::ops::CustomOperators;
 use sardonyx_ir::{bail, ensure, error};
 
 use super::tensorflow::{self, ImageLayout, TensorFlowOptions};
-use super::{Limits, Module, Program};
+use super::{Bounds, Module, Program};
 use crate::binding::name_of;
 use crate::file::Saved;
-use crate::{CustomOperator, Dim, Dimension, Fact, Model, Options, Result, Session};
+use crate::{CustomOperator, Dim, Dimension, Fact, Limits, Model, Options, Result, Session};
 
 /// How a model is read.
 ///
@@ -31,6 +31,8 @@ pub struct ParseOptions {
     default_loop_trips: Option<u64>,
     most_loop_trips: Option<u64>,
     external_data: Option<PathBuf>,
+    copies_files: bool,
+    limits: Option<Limits>,
     tag: Option<String>,
     custom: CustomOperators,
     pub(super) tensorflow: TensorFlowOptions,
@@ -78,6 +80,19 @@ impl ParseOptions {
         Self { external_data: Some(folder.into()), ..self }
     }
 
+    /// Whether files are mapped, as by default. If not, they are copied into memory, and may then change freely.
+    pub fn memory_map(self, memory_map: bool) -> Self {
+        Self { copies_files: !memory_map, ..self }
+    }
+
+    /// The most that reading may ask for. By default, [those in force](Limits::current).
+    ///
+    /// For [`load`](Self::load), limits that are set only here or only in its options hold for reading and for the
+    /// session alike.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits: Some(limits), ..self }
+    }
+
     /// Refuses a program that does not have this [tag](Program::tag).
     pub fn tag(self, tag: &str) -> Self {
         Self { tag: Some(tag.to_owned()), ..self }
@@ -106,34 +121,46 @@ impl ParseOptions {
     /// Reads an ONNX file, the portable part of an `.sdx` file or, with the feature `tf`, a TensorFlow frozen graph.
     /// The kind is recognised by the content. A library from `sardonyx compile` counts as the `.sdx` file within it.
     ///
-    /// The weights are mapped, not copied, so the file must not be rewritten in place while they are in use.
+    /// Unless [`memory_map`](Self::memory_map) is off, the file must not be rewritten in place while they are in use.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Program> {
-        self.read(map(path.as_ref())?, Some(path.as_ref()))
+        self.within_limits(None, || self.read(self.file(path.as_ref())?, Some(path.as_ref())))
     }
 
     /// Reads the bytes of a file. The weights borrow from them.
     pub fn parse(&self, bytes: impl Into<Bytes>) -> Result<Program> {
-        self.read(bytes.into(), None)
+        self.within_limits(None, || self.read(bytes.into(), None))
     }
 
     /// Reads and compiles a file. An `.sdx` file's cache is mapped instead, if it was made by this engine, for such
-    /// hardware and these options, and no shapes or limits are set here.
+    /// hardware and these options, and no shapes or loop limits are set here.
     pub fn load(&self, path: impl AsRef<Path>, options: &Options) -> Result<Session> {
-        self.session(map(path.as_ref())?, Some(path.as_ref()), options)
+        let path = path.as_ref();
+        self.within_limits(options.limits, || self.session(self.file(path)?, Some(path), options))
     }
 
     /// As [`load`](Self::load), from the bytes of a file.
     pub fn load_bytes(&self, bytes: impl Into<Bytes>, options: &Options) -> Result<Session> {
-        self.session(bytes.into(), None, options)
+        self.within_limits(options.limits, || self.session(bytes.into(), None, options))
     }
 
     /// The operators of an ONNX file or a TensorFlow graph that cannot be run, each with its number of nodes.
     pub fn unsupported_operators(&self, path: impl AsRef<Path>) -> Result<BTreeMap<String, usize>> {
-        let (bytes, path) = (map(path.as_ref())?, Some(path.as_ref()));
+        let (bytes, path) = (self.file(path.as_ref())?, Some(path.as_ref()));
         if tensorflow::is_graph(&bytes) {
             return self.survey_tensorflow(bytes).map_err(in_file(path));
         }
-        sardonyx_ir::onnx::unsupported_operators(&decode(bytes, path)?, &self.custom)
+        self.within_limits(None, || {
+            sardonyx_ir::onnx::unsupported_operators(&decode(bytes, path)?, &self.custom)
+        })
+    }
+
+    fn within_limits<T>(&self, fallback: Option<Limits>, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.limits.or(fallback).unwrap_or_else(Limits::current).apply(body)
+    }
+
+    fn file(&self, path: &Path) -> Result<Bytes> {
+        tensorflow::check_path(path)?;
+        Ok(if self.copies_files { read_file(path) } else { map_file(path) }?)
     }
 
     fn session(&self, bytes: Bytes, path: Option<&Path>, options: &Options) -> Result<Session> {
@@ -185,7 +212,12 @@ impl ParseOptions {
     fn import(&self, bytes: Bytes, path: Option<&Path>) -> Result<Model> {
         let mut proto = decode(bytes, path)?;
         if let Some(folder) = self.external_data.as_deref().or_else(|| path?.parent()) {
-            proto.load_external_data(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })?;
+            let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+            if self.copies_files {
+                proto.read_external_data(folder)
+            } else {
+                proto.load_external_data(folder)
+            }?;
         }
         Model::from_proto_with(&proto, &self.custom)
     }
@@ -227,14 +259,14 @@ impl ParseOptions {
     }
 
     fn apply(&self, module: &mut Module) -> Result<()> {
-        let (graph, limits) = (&mut module.model.graph, &mut module.limits);
-        limits.default_loop_trips = self.default_loop_trips.or(limits.default_loop_trips);
-        limits.most_loop_trips = self.most_loop_trips.or(limits.most_loop_trips);
+        let (graph, bounds) = (&mut module.model.graph, &mut module.bounds);
+        bounds.default_loop_trips = self.default_loop_trips.or(bounds.default_loop_trips);
+        bounds.most_loop_trips = self.most_loop_trips.or(bounds.most_loop_trips);
 
         let inputs = graph.inputs().to_vec();
         let mut changed = false;
         for (index, input) in inputs.iter().enumerate() {
-            let fact = self.input_fact(&input.name, graph.fact(input.value), limits)?;
+            let fact = self.input_fact(&input.name, graph.fact(input.value), bounds)?;
             changed |= fact != *graph.fact(input.value);
             graph.set_input_fact(index, &fact);
         }
@@ -245,11 +277,11 @@ impl ParseOptions {
         }
     }
 
-    fn input_fact(&self, input: &str, declared: &Fact, limits: &mut Limits) -> Result<Fact> {
+    fn input_fact(&self, input: &str, declared: &Fact, bounds: &mut Bounds) -> Result<Fact> {
         let mut fact = declared.clone();
         if let Some(dimensions) = self.shapes.get(input) {
             let dims =
-                dimensions.iter().enumerate().map(|(axis, dimension)| limits.declare(dimension, input, axis));
+                dimensions.iter().enumerate().map(|(axis, dimension)| bounds.declare(dimension, input, axis));
             fact.shape = Some(dims.collect::<Result<_>>()?);
             return Ok(fact);
         }
@@ -265,7 +297,7 @@ impl ParseOptions {
                 name.and_then(|name| self.dimensions.get(name)).or(self.default_dimension.as_ref())
             {
                 *dim =
-                    limits.declare(&name.into_iter().fold(given.clone(), Dimension::named), input, axis)?;
+                    bounds.declare(&name.into_iter().fold(given.clone(), Dimension::named), input, axis)?;
             }
         }
         Ok(fact)
@@ -282,9 +314,4 @@ fn decode(bytes: Bytes, path: Option<&Path>) -> Result<ModelProto> {
         (Some(what), None) => error!(Model, "the model file is {what}"),
         (None, _) => path.into_iter().fold(error, |error, path| error.in_file(path)).into(),
     })
-}
-
-fn map(path: &Path) -> Result<Bytes> {
-    tensorflow::check_path(path)?;
-    Ok(map_file(path)?)
 }

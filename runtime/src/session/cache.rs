@@ -139,10 +139,10 @@ impl CachedEntry {
         let (module, mut model, file) =
             (&saved.manifest.modules[position], read(self.ports[0])?, saved.clone());
         let graphs = [std::mem::take(&mut model.graph), read(self.ports[1])?.graph];
-        let ports = graphs.map(|graph| Port::inputs_of(&graph, &module.limits));
+        let ports = graphs.map(|graph| Port::inputs_of(&graph, &module.bounds));
         model.opsets.clone_from(&module.source_opsets);
         let variants = Variants::new(usual, Some(Box::new(move || Ok(file.module(position)?.model.graph))));
-        Entry::new(module.name.clone(), ports, model, module.limits.clone(), variants, engine).map(Some)
+        Entry::new(module.name.clone(), ports, model, module.bounds.clone(), variants, engine).map(Some)
     }
 }
 

@@ -7,7 +7,7 @@ use sardonyx_kernels_cpu::{CpuBackend, Store, ThreadPool};
 use crate::accelerator::Accelerator;
 use crate::options::log;
 use crate::plan::{Backends, Plan};
-use crate::{BUILD, Device, Options, Precision, Result, Target, optimizer};
+use crate::{BUILD, Device, Limits, Options, Precision, Result, Target, optimizer};
 
 /// A message names only so many nodes.
 const MOST_NODES_NAMED: usize = 8;
@@ -15,6 +15,7 @@ const MOST_NODES_NAMED: usize = 8;
 /// What all the plans of a session are compiled with and run on.
 pub(super) struct Engine {
     pub(super) options: Options,
+    pub(super) limits: Limits,
     pub(super) device: Device,
     pub(super) cpu: CpuBackend,
     pub(super) gpu: Option<Box<dyn Accelerator>>,
@@ -45,6 +46,7 @@ impl Engine {
             branches: branches
                 .map_err(|cause| error!(Options, "cannot start the inter-operator threads: {cause}"))?,
             options: options.clone(),
+            limits: options.limits.unwrap_or_else(Limits::current),
         })
     }
 
@@ -70,11 +72,13 @@ impl Engine {
         passes.step_limit = steps;
         passes.level = self.options.level;
         let backend = self.gpu.as_deref().map_or(&self.cpu as &dyn Backend, |gpu| gpu);
-        let report = optimizer::compile(graph, &passes, backend, &self.cpu)?;
-        if self.gpu.is_some() && self.options.precision != Precision::F32 {
-            optimizer::narrow(graph, self.options.precision.dtype(), backend, &self.cpu)?;
-        }
-        Ok(report)
+        self.limits.apply(|| {
+            let report = optimizer::compile(graph, &passes, backend, &self.cpu)?;
+            if self.gpu.is_some() && self.options.precision != Precision::F32 {
+                optimizer::narrow(graph, self.options.precision.dtype(), backend, &self.cpu)?;
+            }
+            Ok(report)
+        })
     }
 
     /// The nodes of a plan that the GPU, if there is one, leaves to the CPU.
@@ -84,7 +88,8 @@ impl Engine {
     }
 
     pub(super) fn plan(&self, graph: Graph) -> Result<Plan> {
-        let plan = Plan::build(graph, Backends { cpu: &self.cpu, gpu: self.gpu.as_deref() }, &self.options)?;
+        let backends = Backends { cpu: &self.cpu, gpu: self.gpu.as_deref() };
+        let plan = self.limits.apply(|| Plan::build(graph, backends, &self.options))?;
         let (target, left) = (self.device.target, self.cpu_nodes(&plan));
         if !left.is_empty() {
             let (count, more) = (left.len(), if left.len() > MOST_NODES_NAMED { ", ..." } else { "" });

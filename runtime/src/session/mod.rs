@@ -4,6 +4,7 @@ mod cache;
 mod device;
 mod engine;
 mod executable;
+mod housekeeping;
 mod optimized;
 mod queue;
 mod run;
@@ -22,10 +23,11 @@ pub use state::State;
 pub use statistics::{Instrumentation, Latency, Memory, NodeTime};
 
 use self::engine::Engine;
+use self::housekeeping::RunCount;
 use self::statistics::Recorder;
 use self::variants::Variants;
 use crate::port::signature;
-use crate::program::Limits;
+use crate::program::Bounds;
 use crate::{Model, Module, Options, ParseOptions, Port, Program, Result, Target};
 
 /// A compiled program, at one of its entry points.
@@ -44,6 +46,7 @@ struct Shared {
     path: Option<PathBuf>,
     is_from_cache: bool,
     queue: Queue,
+    runs: RunCount,
 }
 
 /// A compiled entry point.
@@ -53,7 +56,7 @@ struct Entry {
     outputs: Arc<[Port]>,
     /// Without its graph.
     model: Model,
-    limits: Limits,
+    bounds: Bounds,
     variants: Variants,
     recorder: Mutex<Recorder>,
 }
@@ -66,29 +69,29 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Entry {
     fn compile(module: Module, engine: &Engine) -> Result<Self> {
         let ports = [module.parameters(), module.outputs()];
-        let Module { name, mut model, limits, .. } = module;
+        let Module { name, mut model, bounds, .. } = module;
         let variants = Variants::compile(std::mem::take(&mut model.graph), engine)?;
-        Self::new(name, ports, model, limits, variants, engine)
+        Self::new(name, ports, model, bounds, variants, engine)
     }
 
     fn new(
         name: String,
         [inputs, outputs]: [Vec<Port>; 2],
         model: Model,
-        limits: Limits,
+        bounds: Bounds,
         variants: Variants,
         engine: &Engine,
     ) -> Result<Self> {
         ensure!(!outputs.is_empty(), Model, "{name:?} has no outputs");
         if engine.options.arena {
-            variants.usual.prepare(&limits)?;
+            variants.usual.prepare(&bounds, engine.limits)?;
         }
         Ok(Self {
             name,
             inputs,
             outputs: outputs.into(),
             model,
-            limits,
+            bounds,
             variants,
             recorder: Mutex::default(),
         })
@@ -121,7 +124,18 @@ impl Session {
         is_from_cache: bool,
     ) -> Self {
         let queue = Queue::new(engine.gpu.as_ref().map(|gpu| gpu.stream()));
-        Self { shared: Arc::new(Shared { engine, entries, tag, path, is_from_cache, queue }), selected: 0 }
+        Self {
+            shared: Arc::new(Shared {
+                engine,
+                entries,
+                tag,
+                path,
+                is_from_cache,
+                queue,
+                runs: RunCount::default(),
+            }),
+            selected: 0,
+        }
     }
 
     fn entry(&self) -> &Entry {
@@ -206,12 +220,6 @@ impl Session {
     /// How many threads share the work of an operator.
     pub fn threads(&self) -> usize {
         self.shared.engine.cpu.threads()
-    }
-
-    /// Frees the buffers, which have grown to fit the largest recent run. The next run allocates what it needs.
-    pub fn release_buffers(&self) {
-        self.executables().for_each(|executable| executable.release_buffers());
-        self.shared.engine.gpu.iter().for_each(|gpu| gpu.release_buffers());
     }
 
     fn executables(&self) -> impl Iterator<Item = Arc<executable::Executable>> {

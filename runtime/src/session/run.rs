@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use sardonyx_ir::ensure;
+use sardonyx_ir::limits::Account;
 use smallvec::{SmallVec, smallvec};
 
 use super::executable::Request;
@@ -166,13 +167,16 @@ impl Session {
             stays_on_device: &stays_on_device,
             session: &engine.options,
             options,
-            limits: &entry.limits,
+            bounds: &entry.bounds,
             branches: engine.branches.as_ref(),
+            account: Account::new(engine.limits),
             started,
             bindings: &bindings,
             profile: profile.as_ref(),
         };
-        let results = executable.run(arguments, &mut request, &context)?;
+        let results = executable.run(arguments, &mut request, &context);
+        self.count_run();
+        let results = results?;
         let mut values: SmallVec<_> = match request.outputs {
             Some(wanted) => wanted.into_iter().map(|port| (port, results[port].clone())).collect(),
             None => results.into_iter().enumerate().collect(),

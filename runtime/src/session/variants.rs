@@ -34,7 +34,7 @@ impl Exceptions {
             forget_dimension_names(&mut graph);
         }
         if self.names_disagree || graph.inputs().len() < declared_inputs {
-            graph.infer_all()?;
+            engine.limits.apply(|| graph.infer_all())?;
         }
         engine.optimize(&mut graph).map(|()| graph)
     }
@@ -109,7 +109,7 @@ impl Variants {
                     ?exceptions,
                     "these inputs need another plan, which is being compiled"
                 );
-                Arc::new(exceptions.compile(source()?, engine)?)
+                Arc::new(exceptions.compile(engine.limits.apply(source)?, engine)?)
             }
         };
         if unusual.len() == MOST_UNUSUAL_PLANS {
@@ -120,7 +120,16 @@ impl Variants {
     }
 
     pub(super) fn all(&self) -> Vec<Arc<Executable>> {
-        lock(&self.unusual).iter().map(|(_, executable)| executable).chain([&self.usual]).cloned().collect()
+        self.with_usual(&lock(&self.unusual))
+    }
+
+    /// All the plans, but only the usual one while another is being compiled.
+    pub(super) fn at_hand(&self) -> Vec<Arc<Executable>> {
+        self.with_usual(self.unusual.try_lock().as_deref().map_or(&[], Vec::as_slice))
+    }
+
+    fn with_usual(&self, unusual: &[(Exceptions, Arc<Executable>)]) -> Vec<Arc<Executable>> {
+        unusual.iter().map(|(_, executable)| executable).chain([&self.usual]).cloned().collect()
     }
 }
 

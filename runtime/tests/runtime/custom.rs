@@ -42,8 +42,8 @@ impl CustomOperator for Count {
     }
 }
 
-/// Keeps the positive elements, having inferred this length for them.
-struct Positive(Dim);
+/// Keeps the positive elements, having inferred this shape for them.
+struct Positive(Vec<Dim>);
 
 impl CustomOperator for Positive {
     fn name(&self) -> &str {
@@ -51,7 +51,7 @@ impl CustomOperator for Positive {
     }
 
     fn infer(&self, _: &[Fact], _: &Attributes) -> Result<Vec<Fact>> {
-        Ok(vec![Fact::new(DType::I64, [&self.0])])
+        Ok(vec![Fact::new(DType::I64, &self.0)])
     }
 
     fn compute(&self, inputs: &[&Tensor], _: &Attributes, outputs: &mut [Tensor]) -> Result<()> {
@@ -97,15 +97,17 @@ fn only_a_pure_operator_is_folded_or_merged_and_an_alias_spares_its_input() {
 
 #[test]
 fn an_output_may_depend_on_the_data_but_not_contradict_its_shape() {
-    let session = |dim| Session::new(program(&[Arc::new(Positive(dim))], true), &Options::new()).unwrap();
-    let open = session(Dim::UNKNOWN);
+    let session = |dims| Session::new(program(&[Arc::new(Positive(dims))], true), &Options::new()).unwrap();
+    let open = session(vec![Dim::UNKNOWN]);
     assert_eq!(run(&open, Some(&[1, -2, 3])).unwrap(), [1, 3]);
     assert_eq!(run(&open, Some(&[1, -2, -3])).unwrap(), [1]);
-    let error = run(&session(2.into()), Some(&[1])).unwrap_err().to_string();
+    let error = run(&session(vec![2.into()]), Some(&[1])).unwrap_err().to_string();
     assert!(
         error.contains("is i64[1], but was inferred as i64[2]") && error.contains("test.Positive"),
         "{error}"
     );
+    let error = run(&session(vec![Dim::UNKNOWN, 1.into()]), Some(&[1])).unwrap_err();
+    assert!(error.message().starts_with("output 0 is i64[1], but was inferred as i64["), "{error}");
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod node;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,8 +17,9 @@ use super::order::sorted;
 use super::survey::Functions;
 use super::tensor::{decode_sparse, decode_tensor, sparse_name};
 use super::types::decode_fact;
+use crate::limits::Depth;
 use crate::ops::CustomOperators;
-use crate::{Fact, Graph, Model, Result, Tensor, ValueId, ensure, error};
+use crate::{Fact, Graph, Limits, Model, Result, Tensor, ValueId, ensure, error};
 
 /// From this IR version on, an initializer that is also an input is that input's default.
 const OVERRIDABLE_INITIALIZERS: i64 = 4;
@@ -26,9 +28,10 @@ pub(crate) fn import(proto: &ModelProto, custom: &CustomOperators) -> Result<Mod
     let source = proto.graph.as_ref().ok_or_else(|| error!(Model, "the model has no graph"))?;
     let functions = Functions::of(proto, custom);
     functions.survey(&source.node)?;
-    let frame = Frame::main(proto, &functions);
+    let imported = Cell::new(0);
+    let frame = Frame::main(proto, &functions, &imported);
     let mut graph = Graph::default();
-    let mut scope = Scope::new(&mut graph, &frame);
+    let mut scope = Scope::new(&mut graph, &frame, Depth::default());
 
     let mut initializers = Initializers::of(source)?;
     for input in &source.input {
@@ -103,13 +106,14 @@ impl<'a> Initializers<'a> {
 struct Scope<'a, 'g> {
     graph: &'g mut Graph,
     frame: &'a Frame<'a>,
+    depth: Depth,
     /// `None` for a function's parameter that the call leaves out.
     names: FxHashMap<&'a str, Option<ValueId>>,
 }
 
 impl<'a, 'g> Scope<'a, 'g> {
-    fn new(graph: &'g mut Graph, frame: &'a Frame<'a>) -> Self {
-        Self { graph, frame, names: FxHashMap::default() }
+    fn new(graph: &'g mut Graph, frame: &'a Frame<'a>, depth: Depth) -> Self {
+        Self { graph, frame, depth, names: FxHashMap::default() }
     }
 
     fn define(&mut self, name: &'a str, value: ValueId) -> Result<()> {
@@ -138,6 +142,9 @@ impl<'a, 'g> Scope<'a, 'g> {
     }
 
     fn nodes(&mut self, nodes: &'a [NodeProto]) -> Result<()> {
+        // The survey cannot tell how often a graph that is passed to a function is used.
+        self.frame.imported.update(|count| count + nodes.len() as u64);
+        Limits::current().admit_nodes(self.frame.imported.get())?;
         self.names.reserve(nodes.len());
         sorted(nodes)?.into_iter().try_for_each(|node| self.node(node))
     }

@@ -1,6 +1,7 @@
 //! Importing one node: a constant, an operator with its subgraphs, or a call of one of the model's functions.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,11 +29,20 @@ pub(super) struct Frame<'a> {
     arguments: Vec<(&'a str, &'a AttributeProto)>,
     /// The path of calls, which keeps the names of different calls apart.
     prefix: String,
+    /// The nodes so far, in all frames.
+    pub(super) imported: &'a Cell<u64>,
 }
 
 impl<'a> Frame<'a> {
-    pub(super) fn main(model: &'a ModelProto, functions: &'a Functions<'a>) -> Self {
-        Self { model, functions, opsets: &model.opset_import, arguments: Vec::new(), prefix: String::new() }
+    pub(super) fn main(model: &'a ModelProto, functions: &'a Functions<'a>, imported: &'a Cell<u64>) -> Self {
+        Self {
+            model,
+            functions,
+            opsets: &model.opset_import,
+            arguments: Vec::new(),
+            prefix: String::new(),
+            imported,
+        }
     }
 
     pub(super) fn qualified<'n>(&self, name: &'n str) -> Cow<'n, str> {
@@ -214,7 +224,7 @@ impl<'a> Scope<'a, '_> {
         captures: &[ValueId],
     ) -> Result<Graph> {
         let mut region = Graph::region();
-        let mut scope = Scope::new(&mut region, self.frame);
+        let mut scope = Scope::new(&mut region, self.frame, self.depth.in_subgraph()?);
         let mut initializers = Initializers::of(source)?;
         let declarations: Vec<Option<Fact>> = source.input.iter().map(|input| declared(input).ok()).collect();
         // Operands in an old version's order may not suit the rule, which runs again after the upgrade.
@@ -276,7 +286,7 @@ impl<'a> Scope<'a, '_> {
         }
         let frame =
             Frame { opsets: &function.opset_import, arguments, prefix: format!("{name}/"), ..*self.frame };
-        let mut scope = Scope::new(self.graph, &frame);
+        let mut scope = Scope::new(self.graph, &frame, self.depth.in_call()?);
         let values = inputs.iter().copied().chain(std::iter::repeat(None));
         scope.names.extend(function.input.iter().map(String::as_str).zip(values));
         scope.nodes(&function.node)?;

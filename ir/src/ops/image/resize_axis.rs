@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::limits::reserve;
 use crate::ops::prelude::*;
 
 /// The cubic convolution kernel with parameter `a`, at some distance from its centre.
@@ -149,7 +150,7 @@ impl<'a> ResizeAxis<'a> {
     }
 
     /// The filter. Weights beyond an edge go to the edge's sample, or are dropped if `exclude_outside` is set.
-    pub fn taps<T>(&self, narrow: impl Fn(f64) -> T) -> ResizeTaps<T> {
+    pub fn taps<T>(&self, narrow: impl Fn(f64) -> T) -> Result<ResizeTaps<T>> {
         let (op, last) = (self.op, self.input as i64 - 1);
         let narrowing = if op.antialias { self.scale.value().min(1.0) } else { 1.0 };
         let is_cubic = op.mode == Interpolation::Cubic;
@@ -157,7 +158,8 @@ impl<'a> ResizeAxis<'a> {
         let weight = |d: f64| {
             if is_cubic { cubic_weight(op.cubic_coeff_a.into(), d) } else { (1.0 - d.abs()).max(0.0) }
         };
-        let mut taps = ResizeTaps { runs: Vec::with_capacity(self.output), weights: Vec::new(), widest: 1 };
+        let mut taps = ResizeTaps { runs: Vec::new(), weights: Vec::new(), widest: 1 };
+        reserve(&mut taps.runs, self.output)?;
         let mut run = Vec::new();
         for index in 0..self.output {
             let source = self.source(index).clamp(-radius, last as f64 + radius);
@@ -166,7 +168,10 @@ impl<'a> ResizeAxis<'a> {
             let (low, high) = ((source - reach).floor() as i64 + 1, (source + reach).ceil() as i64 - 1);
             let first = low.clamp(0, last);
             run.clear();
-            run.resize((high.clamp(0, last) - first) as usize + 1, 0.0);
+            let width = (high.clamp(0, last) - first) as usize + 1;
+            reserve(&mut run, width)?;
+            reserve(&mut taps.weights, width)?;
+            run.resize(width, 0.0);
             for at in (low..=high).filter(|at| !op.exclude_outside || (0..=last).contains(at)) {
                 run[(at.clamp(0, last) - first) as usize] += weight((at as f64 - source) * narrowing);
             }
@@ -176,7 +181,7 @@ impl<'a> ResizeAxis<'a> {
             taps.runs.push((first as usize, start..taps.weights.len()));
             taps.widest = taps.widest.max(run.len());
         }
-        taps
+        Ok(taps)
     }
 
     /// An untouched axis of length 1 to stand before this one.

@@ -8,6 +8,7 @@ mod crew;
 mod disjoint;
 mod fork;
 mod scratch;
+mod shelf;
 mod split;
 
 use std::cell::UnsafeCell;
@@ -16,7 +17,8 @@ use std::{fmt, io, mem, panic, thread};
 
 use crew::Crew;
 pub use disjoint::Disjoint;
-pub use scratch::with_scratch;
+pub use scratch::{ScratchRefused, with_scratch};
+pub use shelf::{release_scratch, trim_scratch};
 
 /// A fixed set of threads that run numbered tasks. The calling thread is one of them.
 pub struct ThreadPool {

@@ -9,7 +9,7 @@ pub(super) fn resize<T: Clone + Send + Sync>(cpu: &Cpu, axes: &[ResizeAxis<'_>],
     let Some(last) = axes.iter().rposition(|axis| !axis.is_untouched()) else { return y.clone_from_slice(x) };
     let pixel: usize = axes[last + 1..].iter().map(|axis| axis.input).product();
     let (columns, outer) = (&axes[last], &axes[..last]);
-    let sources: Vec<_> = (0..columns.output).map(|index| columns.nearest(index)).collect();
+    let sources: Vec<_> = (0..columns.output).map(|index| columns.nearest(index)).into_vec();
     let doubles =
         columns.output == 2 * columns.input && sources.iter().enumerate().all(|(k, &at)| at == k / 2);
     let (lines, input_line, output_line) =
@@ -40,8 +40,8 @@ pub(super) fn resize<T: Clone + Send + Sync>(cpu: &Cpu, axes: &[ResizeAxis<'_>],
 /// The input line of each output line.
 fn source_lines(outer: &[ResizeAxis<'_>]) -> Vec<usize> {
     outer.iter().fold(vec![0], |lines, axis| {
-        let sources: Vec<_> = (0..axis.output).map(|index| axis.nearest(index)).collect();
-        let mut longer = Vec::with_capacity(lines.len() * sources.len());
+        let sources: Vec<_> = (0..axis.output).map(|index| axis.nearest(index)).into_vec();
+        let mut longer = with_room(lines.len() * sources.len());
         lines.iter().for_each(|line| longer.extend(sources.iter().map(|at| line * axis.input + at)));
         longer
     })

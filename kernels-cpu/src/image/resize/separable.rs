@@ -14,8 +14,13 @@ pub(super) fn resize<T: Real>(cpu: &Cpu, axes: &[ResizeAxis<'_>], x: &Tensor, y:
         let (columns, first) = (axes[last], last.saturating_sub(1));
         let rows = if last > 0 { axes[first] } else { columns.unit() };
         let pixel = shape[last + 1..].iter().product();
-        let pass =
-            Pass::<T> { row_taps: rows.taps(T::of), column_taps: columns.taps(T::of), rows, columns, pixel };
+        let pass = Pass::<T> {
+            row_taps: rows.taps(T::of)?,
+            column_taps: columns.taps(T::of)?,
+            rows,
+            columns,
+            pixel,
+        };
         next = last_resized(first);
         if next.is_none() {
             pass.run(cpu, current.as_slice()?, y.as_mut_slice()?);
@@ -63,7 +68,7 @@ impl<T: Real> Pass<'_, T> {
                     });
                 }
                 with_scratch(slots * output_line, |ring| {
-                    let mut held = vec![usize::MAX; slots];
+                    let mut held = filled(usize::MAX, slots);
                     for (to, (first, weights)) in lines {
                         for index in first..first + weights.len() {
                             if std::mem::replace(&mut held[index % slots], index) != index {

@@ -52,7 +52,7 @@ impl<T: Real> Forest<T> {
             ensure!(last < x.width, "the trees test feature {last}, but a sample has {} features", x.width);
         }
         let mut totals = Tensor::recycle(None, T::DTYPE, &[x.rows, self.targets])?;
-        let mut groups: Vec<&mut [T]> = totals.as_mut_slice()?.chunks_mut(LANES * self.targets).collect();
+        let mut groups: Vec<&mut [T]> = totals.as_mut_slice()?.chunks_mut(LANES * self.targets).into_vec();
         let cost = LANES * self.roots.iter().map(|root| 4 * (root.depth as usize + 1)).sum::<usize>();
         cpu.pool.for_each_rows(&mut groups, 1, cost, |first, groups| {
             let mut columns = Vec::new();

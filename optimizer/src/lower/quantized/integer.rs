@@ -154,7 +154,8 @@ fn in_floats(
 ) -> Option<ValueId> {
     let [x, weights] = operands.map(|(bytes, zero_points)| {
         let shape = zero_points.map_or(Some(Default::default()), |given| found.fact(given)?.fixed_shape())?;
-        let ones = found.check(Tensor::new(&shape, vec![1f32; shape.iter().product()]))?;
+        let mut ones = found.check(Tensor::zeros(DType::F32, &shape))?;
+        found.check(ones.as_mut_slice())?.fill(1f32);
         let ones = found.constant(ones);
         found.apply(ops::DequantizeLinear { axis: 0, ..Default::default() }, [bytes, Some(ones), zero_points])
     });

@@ -7,7 +7,7 @@ use sardonyx_ir::{Symbol, ensure};
 use crate::{Dim, Dimension, Fact, Result, Shape};
 
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Limits {
+pub(crate) struct Bounds {
     /// The symbols that have a range or preferred lengths.
     pub(crate) dimensions: BTreeMap<String, Dimension>,
     /// The most trips of a loop that has no trip count.
@@ -16,7 +16,7 @@ pub(crate) struct Limits {
     pub(crate) most_loop_trips: Option<u64>,
 }
 
-impl Limits {
+impl Bounds {
     /// The graph's form of a dimension of an input, whose range is recorded here.
     pub(crate) fn declare(&mut self, dimension: &Dimension, input: &str, axis: usize) -> Result<Dim> {
         dimension.check()?;
