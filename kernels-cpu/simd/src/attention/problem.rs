@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Attention, Heads, Mask, Strides};
 use crate::math::Floats;
 use crate::pool::Disjoint;
-use crate::simd::Simd;
+use crate::simd::{MAX_LANES, Simd};
 
 impl Strides {
     /// Where the vector of a head at a position starts.
@@ -141,6 +141,41 @@ impl<'a> Problem<'a> {
                 end: self.spec.causal_offset.map_or(self.spec.keys, causal_end),
             }
         })
+    }
+
+    /// Where the columns of one vector start in an operand of `strides`. The last repeats in the lanes that are left.
+    #[inline(always)]
+    pub(super) fn offsets<S: Simd>(
+        &self,
+        strides: Strides,
+        group: usize,
+        indices: Range<usize>,
+    ) -> [usize; MAX_LANES] {
+        let (heads, kv_heads) = (self.heads_per_group, self.spec.kv_heads);
+        let mut line = strides.offset(group / kv_heads, group % kv_heads * heads, indices.start / heads);
+        let (mut offsets, mut head) = ([0; MAX_LANES], indices.start % heads);
+        for (lane, offset) in offsets[..S::LANES].iter_mut().enumerate() {
+            *offset = line + head * strides.head;
+            if lane + 1 < indices.len() {
+                (line, head) =
+                    if head + 1 == heads { (line + strides.position, 0) } else { (line, head + 1) };
+            }
+        }
+        offsets
+    }
+
+    /// The queries at these [`offsets`](Self::offsets).
+    #[inline(always)]
+    pub(super) fn queries<S: Simd>(&self, group: usize, indices: Range<usize>) -> [*const f32; MAX_LANES] {
+        let Heads { values, strides } = self.query;
+        self.offsets::<S>(strides, group, indices).map(|offset| values.as_ptr().wrapping_add(offset))
+    }
+
+    /// The outputs at these [`offsets`](Self::offsets).
+    #[inline(always)]
+    pub(super) fn outputs<S: Simd>(&self, group: usize, indices: Range<usize>) -> [*mut f32; MAX_LANES] {
+        let start = self.output.values.as_ptr();
+        self.offsets::<S>(self.output.strides, group, indices).map(|offset| start.wrapping_add(offset))
     }
 
     /// Whether all the columns of a group have one row of the mask.

@@ -27,6 +27,12 @@ pub(super) fn state_rows(spec: &Attention) -> usize {
     spec.head_size + spec.value_size + 3
 }
 
+/// Whether each lane has the bits of a zero, of either sign.
+#[inline(always)]
+fn is_zero<S: Simd>(s: S, bits: S::I32) -> bool {
+    !s.any(s.lt(s.zero(), s.to_f32(s.and(bits, s.splat_i32(i32::MAX)))))
+}
+
 impl<'a, S: Simd> Tile<'a, S> {
     /// # Safety
     /// `state` is a panel of [`state_rows`] rows, and it and the tile's outputs belong to this thread.
@@ -53,19 +59,11 @@ impl<'a, S: Simd> Tile<'a, S> {
         [self.row(first), self.row(first + 1), self.row(first + 2)]
     }
 
-    /// The columns in one vector, and how many; the last one is repeated in the lanes that are left.
+    /// The columns in one vector.
     #[inline(always)]
-    fn lanes(&self, vector: usize) -> ([Column; MAX_LANES], usize) {
+    fn lanes(&self, vector: usize) -> Range<usize> {
         let start = self.columns.start + vector * S::LANES;
-        let count = S::LANES.min(self.columns.end - start);
-        let mut columns = self.problem.columns_of(self.group, start..start + count);
-        let mut last = columns.next().expect("a vector has a column");
-        let mut lanes = [last; MAX_LANES];
-        for lane in &mut lanes[1..S::LANES] {
-            last = columns.next().unwrap_or(last);
-            *lane = last;
-        }
-        (lanes, count)
+        start..self.columns.end.min(start + S::LANES)
     }
 
     /// Sets up the state, and returns the keys that some column can see.
@@ -75,13 +73,14 @@ impl<'a, S: Simd> Tile<'a, S> {
         let scale = s.splat(self.problem.query_scale());
         let [largest, total, _] = self.statistics();
         for vector in 0..self.vectors {
-            let (lanes, lane) = (self.lanes(vector).0, vector * S::LANES);
+            let (queries, lane) =
+                (self.problem.queries::<S>(self.group, self.lanes(vector)), vector * S::LANES);
             // SAFETY: the problem's queries were checked, and the state has these rows.
             unsafe {
                 for at in (0..spec.head_size).step_by(S::LANES) {
                     let mut square = [s.zero(); MAX_LANES];
-                    for (row, column) in square[..S::LANES].iter_mut().zip(&lanes) {
-                        *row = s.mul(s.load_up_to(column.query.add(at), spec.head_size - at), scale);
+                    for (row, query) in square[..S::LANES].iter_mut().zip(&queries) {
+                        *row = s.mul(s.load_up_to(query.add(at), spec.head_size - at), scale);
                     }
                     s.transpose(&mut square);
                     for (i, &row) in square[..S::LANES].iter().enumerate() {
@@ -94,8 +93,12 @@ impl<'a, S: Simd> Tile<'a, S> {
                 s.store(total.add(lane), s.zero());
             }
         }
+        // Only the last column is read where they all see the same keys, or the first ones of those.
+        let is_alike =
+            spec.mask.is_none() || (self.problem.shares_mask_row() && spec.causal_offset.is_none());
+        let telling = if is_alike { self.columns.end - 1 } else { self.columns.start }..self.columns.end;
         let (mut visible, mut previous) = (spec.keys..0, None);
-        for Column { mask_row, end, .. } in self.problem.columns_of(self.group, self.columns.clone()) {
+        for Column { mask_row, end, .. } in self.problem.columns_of(self.group, telling) {
             if previous.replace((mask_row, end)) != Some((mask_row, end)) {
                 let own = if let Some(mask) = spec.mask { mask.visible(mask_row, end) } else { 0..end };
                 if !own.is_empty() {
@@ -183,18 +186,28 @@ impl<'a, S: Simd> Tile<'a, S> {
     unsafe fn add_mask(&self, mask: &Mask, keys: Range<usize>, scores: *mut f32) {
         let s = self.s;
         let shared = self.problem.shares_mask_row();
+        if shared {
+            let row = self.problem.offsets::<S>(mask.strides, self.group, self.lanes(0))[0];
+            let mut any_bits = s.splat_i32(0);
+            for key in keys.clone().step_by(S::LANES) {
+                any_bits = s.or(any_bits, s.bits(mask.terms(s, row, key, keys.end)));
+            }
+            if is_zero(s, any_bits) {
+                return;
+            }
+        }
         for vector in 0..self.vectors {
-            let lanes = self.lanes(vector).0;
+            let rows = self.problem.offsets::<S>(mask.strides, self.group, self.lanes(vector));
             for key in keys.clone().step_by(S::LANES) {
                 let mut square = [s.zero(); MAX_LANES];
                 let mut any_bits = s.splat_i32(0);
-                for (i, (terms, column)) in square[..S::LANES].iter_mut().zip(&lanes).enumerate() {
+                for (i, (terms, &row)) in square[..S::LANES].iter_mut().zip(&rows).enumerate() {
                     if i == 0 || !shared {
-                        *terms = mask.terms(s, column.mask_row, key, keys.end);
+                        *terms = mask.terms(s, row, key, keys.end);
                         any_bits = s.or(any_bits, s.bits(*terms));
                     }
                 }
-                if !s.any(s.lt(s.zero(), s.to_f32(s.and(any_bits, s.splat_i32(i32::MAX))))) {
+                if is_zero(s, any_bits) {
                     continue;
                 }
                 if shared {
@@ -239,7 +252,8 @@ impl<'a, S: Simd> Tile<'a, S> {
     pub(super) fn finish(&self) {
         let (s, spec) = (self.s, &self.problem.spec);
         for vector in 0..self.vectors {
-            let ((lanes, count), lane) = (self.lanes(vector), vector * S::LANES);
+            let (count, lane) = (self.lanes(vector).len(), vector * S::LANES);
+            let outputs = self.problem.outputs::<S>(self.group, self.lanes(vector));
             // SAFETY: the problem's outputs were checked, and the state has these rows.
             unsafe {
                 let total = Floats::load(s, self.statistics()[1].add(lane), S::LANES);
@@ -253,9 +267,9 @@ impl<'a, S: Simd> Tile<'a, S> {
                         }
                     }
                     s.transpose(&mut square);
-                    for (i, (&row, column)) in square[..S::LANES].iter().zip(&lanes).enumerate() {
+                    for (i, (&row, output)) in square[..S::LANES].iter().zip(&outputs).enumerate() {
                         if i < count {
-                            s.store_up_to(column.output.add(at), row, spec.value_size - at);
+                            s.store_up_to(output.add(at), row, spec.value_size - at);
                         }
                     }
                 }

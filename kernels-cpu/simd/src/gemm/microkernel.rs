@@ -6,7 +6,7 @@
 use std::ptr;
 
 use super::Format;
-use super::prefetch::{CACHE_LINE, Prefetch};
+use super::prefetch::{CACHE_LINE, Prefetch, Sweep};
 use crate::Isa;
 use crate::epilogue::Activation;
 use crate::simd::{Kernel, Simd};
@@ -17,6 +17,9 @@ pub(crate) const TILE_ROWS: usize = 6;
 pub(crate) const MAX_SPAN: usize = 4;
 /// The steps of depth in one turn of the inner loop.
 pub(crate) const UNROLL: usize = 4;
+
+/// A deeper tile loses little by fetching its output at once.
+const MAX_SWEPT_DEPTH: usize = 192;
 
 /// Where each row of a tile has one contiguous run of its depth.
 pub(crate) type Run = [*const f32; TILE_ROWS];
@@ -81,6 +84,8 @@ pub(crate) struct Grid<'a> {
     pub(crate) prefetch: Prefetch,
     /// How far below each tile `c` and `addend` are prefetched.
     pub(crate) rows_ahead: usize,
+    /// Whether the rows of `c` have no gaps, and this grid may fetch all of them.
+    pub(crate) is_dense: bool,
 }
 
 impl Grid<'_> {
@@ -91,6 +96,15 @@ impl Grid<'_> {
     #[inline(always)]
     pub(crate) unsafe fn run(&self, isa: Isa) {
         isa.dispatch(AnyShape(self));
+    }
+
+    /// Whether whole tiles are so shallow that they would wait for their output without a [`Sweep`].
+    #[inline(always)]
+    fn suits_sweep(&self, width: usize) -> bool {
+        let is_packed = (self.b.format, self.b.row_stride) == (Format::F32, width * size_of::<f32>());
+        (self.is_dense && is_packed && self.prefetch.is_single())
+            && ([self.rows, self.columns] == [TILE_ROWS, width])
+            && self.a.len() * self.run_len <= MAX_SWEPT_DEPTH
     }
 }
 
@@ -119,6 +133,14 @@ impl Kernel for AnyShape<'_> {
                 }
             }};
         }
+        if grid.suits_sweep(S::LANES * panel_vectors(S::REGISTERS)) {
+            const FORMAT: u8 = Format::F32 as u8;
+            return if const { panel_vectors(S::REGISTERS) == 4 } {
+                s.call(Shaped::<TILE_ROWS, 4, FORMAT, true>(grid))
+            } else {
+                s.call(Shaped::<TILE_ROWS, 2, FORMAT, true>(grid))
+            };
+        }
         // A constant condition keeps the shapes that an instruction set cannot hold from being compiled.
         if const { panel_vectors(S::REGISTERS) == 4 } {
             match grid.b.format {
@@ -136,9 +158,14 @@ impl Kernel for AnyShape<'_> {
     }
 }
 
-struct Shaped<'a, const ROWS: usize, const VECTORS: usize, const FORMAT: u8>(&'a Grid<'a>);
+/// `SWEEPS` is set only if the grid [suits it](Grid::suits_sweep).
+struct Shaped<'a, const ROWS: usize, const VECTORS: usize, const FORMAT: u8, const SWEEPS: bool = false>(
+    &'a Grid<'a>,
+);
 
-impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shaped<'_, ROWS, VECTORS, FORMAT> {
+impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8, const SWEEPS: bool> Kernel
+    for Shaped<'_, ROWS, VECTORS, FORMAT, SWEEPS>
+{
     type Output = ();
 
     #[inline(always)]
@@ -147,7 +174,10 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shape
         let last_lanes = grid.columns - (VECTORS - 1) * S::LANES;
         let b_step = VECTORS.div_ceil(panel_vectors(S::REGISTERS)) * grid.b.panel_stride;
         let mut prefetch = grid.prefetch;
+        let turns = grid.tiles[1] * grid.a.len() * (grid.run_len / UNROLL);
+        let sweep = if SWEEPS { Sweep::new(grid.c, grid.addend, ROWS, turns) } else { Sweep::NONE };
         for down in 0..grid.tiles[0] {
+            let mut sweep = sweep.below(down * ROWS + grid.rows_ahead, grid.c.stride);
             for across in 0..grid.tiles[1] {
                 let place = |rows: Strided| {
                     let start =
@@ -160,9 +190,11 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shape
                     if !grid.initial.start.is_null() {
                         Self::load::<S, false>(s, place(grid.initial), last_lanes, &mut sums);
                     }
-                    Self::request(s, place(grid.c), grid.rows_ahead);
-                    if !grid.addend.start.is_null() {
-                        Self::request(s, place(grid.addend), grid.rows_ahead);
+                    if !SWEEPS {
+                        Self::request::<S, true>(s, place(grid.c), grid.rows_ahead);
+                        if !grid.addend.start.is_null() {
+                            Self::request::<S, false>(s, place(grid.addend), grid.rows_ahead);
+                        }
                     }
                     let (mut b, a_offset) = (grid.b.start.add(across * b_step), down * grid.a_step);
                     for run in grid.a {
@@ -170,7 +202,7 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shape
                         for row in 0..ROWS {
                             rows[row] = run[row].add(a_offset);
                         }
-                        b = Self::accumulate(s, grid, rows, b, &mut prefetch, &mut sums);
+                        b = Self::accumulate(s, grid, rows, b, (&mut prefetch, &mut sweep), &mut sums);
                     }
                     if !grid.addend.start.is_null() {
                         Self::load::<S, true>(s, place(grid.addend), last_lanes, &mut sums);
@@ -184,7 +216,9 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Kernel for Shape
 }
 
 /// The unsafe functions have the conditions of [`Grid::run`]. A tile's last vector has `last_lanes` values.
-impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Shaped<'_, ROWS, VECTORS, FORMAT> {
+impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8, const SWEEPS: bool>
+    Shaped<'_, ROWS, VECTORS, FORMAT, SWEEPS>
+{
     const B_FORMAT: Format = Format::ALL[FORMAT as usize];
 
     /// Adds the product of one run and the rows from `b` on to `sums`. Returns the row after them.
@@ -194,14 +228,21 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Shaped<'_, ROWS,
         grid: &Grid,
         run: [*const f32; ROWS],
         mut b: *const u8,
-        prefetch: &mut Prefetch,
+        (prefetch, sweep): (&mut Prefetch, &mut Sweep),
         sums: &mut [[S::F32; VECTORS]; ROWS],
     ) -> *const u8 {
         let Grid { run_len, b: Weights { row_stride, panel_stride, .. }, .. } = *grid;
+        // The constant leaves registers for the sweep.
+        let row_stride = if SWEEPS { VECTORS * S::LANES * size_of::<f32>() } else { row_stride };
         let mut k = 0;
         // A tile that spans panels is wide enough without unrolling, and the processor prefetches its streams.
         while const { VECTORS <= panel_vectors(S::REGISTERS) } && k < run_len - run_len % UNROLL {
-            prefetch.turn(s);
+            if SWEEPS {
+                prefetch.single_turn(s);
+                sweep.turn(s);
+            } else {
+                prefetch.turn(s);
+            }
             for i in 0..UNROLL {
                 // SAFETY: `k + i` is within the run, and `b` is its row.
                 unsafe { Self::step(s, run, k + i, b, panel_stride, sums) };
@@ -246,11 +287,12 @@ impl<const ROWS: usize, const VECTORS: usize, const FORMAT: u8> Shaped<'_, ROWS,
 
     /// Prefetches the tile that lies `ahead` rows below this one.
     #[inline(always)]
-    fn request<S: Simd>(s: S, tile: Strided, ahead: usize) {
+    fn request<S: Simd, const WRITE: bool>(s: S, tile: Strided, ahead: usize) {
         let start = tile.start.wrapping_add(ahead * tile.stride);
         for row in 0..ROWS {
             for offset in (0..VECTORS * S::LANES).step_by(CACHE_LINE / size_of::<f32>()) {
-                s.prefetch(start.wrapping_add(row * tile.stride + offset).cast());
+                let line = start.wrapping_add(row * tile.stride + offset).cast();
+                if WRITE { s.prefetch_to_write(line) } else { s.prefetch(line) }
             }
         }
     }

@@ -19,6 +19,10 @@ const TASKS_PER_THREAD: usize = 4;
 const MIN_PLAIN_COLUMNS: usize = 64;
 const STREAMED_PANELS: usize = 8 * MAX_SPAN;
 const MAX_BLOCK_ROWS: usize = 256;
+/// Nothing hides the fetch of a product's first block of B, so a larger one loses more than it saves.
+const MAX_BLOCK_BYTES: usize = 160 << 10;
+/// With this many rows, a thread does better to read all the weights than rows that another core has just written.
+pub(crate) const OWN_ROWS: usize = 10 * TILE_ROWS;
 
 /// The sizes of a number of equal products. The depth is `runs` contiguous runs of `run_len`.
 #[derive(Clone, Copy)]
@@ -139,6 +143,7 @@ impl Plan {
         if threads == 1 || worthwhile < 2 {
             return Self { sizes, width, depth, row_blocks, column_blocks, tasks: 1 };
         }
+        row_blocks = balanced_row_blocks([count, rows, columns], width, row_blocks, threads);
         let wanted = worthwhile.min(threads * if is_streamed { 1 } else { TASKS_PER_THREAD });
         loop {
             let blocks = count * row_blocks * column_blocks;
@@ -179,9 +184,35 @@ impl Plan {
     }
 }
 
-/// The values in a block of B. This one and the next take half of the cache, and leave the rest to A.
+/// Into how many blocks, at least `fewest`, to cut the rows of `count` products, so that panels of `width` can be
+/// shared evenly between the threads.
+pub(crate) fn balanced_row_blocks(
+    [count, rows, columns]: [usize; 3],
+    width: usize,
+    fewest: usize,
+    threads: usize,
+) -> usize {
+    /// Another pass over B takes about as long as this many rows.
+    const PASS_ROWS: usize = 5;
+    let cost = |blocks: usize| {
+        let bands = count * blocks;
+        let busiest = if bands.is_multiple_of(threads) {
+            bands / threads * columns
+        } else {
+            (bands * columns.div_ceil(width)).div_ceil(threads) * width
+        };
+        busiest.saturating_mul(rows.div_ceil(blocks) + PASS_ROWS)
+    };
+    let most = fewest.next_multiple_of(threads).min(rows / TILE_ROWS).max(fewest);
+    if count == 1 && rows / most >= OWN_ROWS {
+        return most;
+    }
+    (fewest..=most).min_by_key(|&blocks| cost(blocks)).unwrap_or(fewest)
+}
+
+/// The values in a block of B. This one and the next take at most half of the cache, and leave the rest to A.
 fn block_values(cpu: &Cpu) -> usize {
-    cpu.caches.l2 / 4 / size_of::<f32>()
+    (cpu.caches.l2 / 4).min(MAX_BLOCK_BYTES) / size_of::<f32>()
 }
 
 /// The panels in a block of B that has `depth` rows.

@@ -1,7 +1,8 @@
-//! Fetches the next block of weights from main memory while this one is multiplied.
+//! Fetches what a product needs next while it multiplies: weights, and the rows of its output.
 
 use std::ops::Range;
 
+use super::microkernel::Strided;
 use crate::simd::Simd;
 
 pub(crate) const CACHE_LINE: usize = 64;
@@ -31,6 +32,20 @@ const fn requests(lanes: usize) -> usize {
 }
 
 impl Prefetch {
+    #[inline(always)]
+    pub(crate) fn is_single(&self) -> bool {
+        self.part_len == 0
+    }
+
+    /// A [`turn`](Self::turn) of a single stream.
+    #[inline(always)]
+    pub(crate) fn single_turn<S: Simd>(&mut self, s: S) {
+        for _ in 0..requests(S::LANES) {
+            s.prefetch_far(self.at);
+            self.at = self.at.wrapping_add(self.step);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn turn<S: Simd>(&mut self, s: S) {
         for _ in 0..requests(S::LANES) {
@@ -74,5 +89,48 @@ impl Pacer {
         let taken = self.next;
         self.next.at = taken.at.wrapping_add(turns * self.requests * taken.step);
         taken
+    }
+}
+
+/// An even walk through rows of an output that have no gaps, and through those of its addend.
+///
+/// A burst of requests stalls a core, and the order of memory lets the processor's own prefetcher help.
+#[derive(Clone, Copy)]
+pub(crate) struct Sweep {
+    at: *const u8,
+    /// Zero without an addend.
+    to_addend: usize,
+    step: usize,
+}
+
+impl Sweep {
+    pub(crate) const NONE: Self = Self { at: std::ptr::null(), to_addend: 0, step: 0 };
+
+    /// Covers `rows` in `turns`, as far as it can.
+    #[inline(always)]
+    pub(crate) fn new(output: Strided, addend: Strided, rows: usize, turns: usize) -> Self {
+        let to_addend =
+            if addend.start.is_null() { 0 } else { addend.start.addr().wrapping_sub(output.start.addr()) };
+        Self {
+            at: output.start.cast(),
+            to_addend,
+            step: (rows * output.stride * size_of::<f32>()).div_ceil(turns.max(1)),
+        }
+    }
+
+    /// The same walk, `rows` further down.
+    #[inline(always)]
+    pub(crate) fn below(self, rows: usize, stride: usize) -> Self {
+        Self { at: self.at.wrapping_add(rows.wrapping_mul(stride).wrapping_mul(size_of::<f32>())), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn turn<S: Simd>(&mut self, s: S) {
+        for line in 0..requests(S::LANES) {
+            let at = self.at.wrapping_add(line * CACHE_LINE);
+            s.prefetch_far(at);
+            s.prefetch_far(at.wrapping_add(self.to_addend));
+        }
+        self.at = self.at.wrapping_add(self.step.min(requests(S::LANES) * CACHE_LINE));
     }
 }

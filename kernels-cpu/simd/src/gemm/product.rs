@@ -260,6 +260,7 @@ impl Product<'_> {
                         activation: if is_last { &sink.activation } else { &Activation::NONE },
                         prefetch: pacer.take(down * across * turns),
                         rows_ahead,
+                        is_dense: pass.columns.len() == c.stride,
                     };
                     // SAFETY: the grid lies within the block that the caller vouches for.
                     unsafe {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Output;
 use super::microkernel::Strided;
+use super::prefetch::starts_line;
 use crate::Isa;
 use crate::epilogue::{self, Activation, Epilogue};
 use crate::simd::{Kernel, Simd};
@@ -86,6 +87,18 @@ impl<'a> Sink<'a> {
         (self.offset + offset, rows)
     }
 
+    /// Prefetches some vectors of a row, and of its residual. The rows must be evenly spaced.
+    #[inline(always)]
+    pub(crate) fn request<S: Simd, const VECTORS: usize>(&self, s: S, row: usize, column: usize) {
+        for vector in (0..VECTORS).filter(|&vector| starts_line::<S>(vector)) {
+            let at = self.offset + row * self.values.stride + column + vector * S::LANES;
+            s.prefetch_to_write(self.values.start.wrapping_add(at).cast());
+            if !self.residual.start.is_null() {
+                s.prefetch(self.residual.start.wrapping_add(at).cast());
+            }
+        }
+    }
+
     /// Adds the bias and the residual to `sum`, activates it, and writes up to `count` lanes to the row at `offset`.
     ///
     /// # Safety
@@ -109,6 +122,42 @@ impl<'a> Sink<'a> {
             }
             sum = self.activation.of(s, sum);
             s.store_up_to(self.values.start.add(offset + column).cast_mut(), sum, count);
+        }
+    }
+
+    /// Like [`store`](Self::store), for `N` vectors side by side.
+    ///
+    /// # Safety
+    /// The `count` values from `column` on lie within the output, and no other thread uses them.
+    #[inline(always)]
+    pub(crate) unsafe fn store_row<S: Simd, const N: usize>(
+        &self,
+        s: S,
+        sums: [S::F32; N],
+        offset: usize,
+        column: usize,
+        count: usize,
+    ) {
+        // SAFETY: the caller vouches for the values, and `new` checked the operands.
+        unsafe {
+            if count < N * S::LANES {
+                for (at, sum) in (0..count).step_by(S::LANES).zip(sums) {
+                    self.store(s, sum, offset, column + at, count - at);
+                }
+                return;
+            }
+            let mut sums = [sums];
+            for (term, at) in [(self.bias, column), (self.residual, offset + column)] {
+                if !term.start.is_null() {
+                    for (v, sum) in sums[0].iter_mut().enumerate() {
+                        *sum = s.add(*sum, s.load(term.start.add(at + v * S::LANES)));
+                    }
+                }
+            }
+            self.activation.apply(s, &mut sums);
+            for (v, &sum) in sums[0].iter().enumerate() {
+                s.store(self.values.start.add(offset + column + v * S::LANES).cast_mut(), sum);
+            }
         }
     }
 

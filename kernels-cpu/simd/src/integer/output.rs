@@ -10,6 +10,9 @@ use crate::pool::Disjoint;
 use crate::simd::{MAX_LANES, Simd, kernel};
 use crate::words::{STRIP, Strip};
 
+/// How far below the row that is written the output is prefetched.
+const ROWS_AHEAD: usize = 4;
+
 /// Where an integer product goes, in rows that follow one another. Scales and biases have a value for each column.
 #[derive(Debug)]
 pub enum IntegerOutput<'a> {
@@ -132,7 +135,7 @@ impl<'a> Target<'a> {
         isa.dispatch(kernel!(|s, target: &'a Target<'a>, strip: &'a Strip<'a>, factors: &'a Factors| {
             let (first, len, stride) = (strip.columns.start, strip.columns.len(), target.shape[1]);
             let rows = (strip.first_row * stride..).step_by(stride).zip(&*strip.sums);
-            // SAFETY: a strip is whole vectors, and the caller of `store` vouches for its place.
+            // SAFETY: a strip is whole quartets of vectors, and the caller of `store` vouches for its place.
             unsafe {
                 match target.kind {
                     Kind::Sums(ref values) => {
@@ -141,11 +144,15 @@ impl<'a> Target<'a> {
                         });
                     }
                     Kind::Floats(sink) => {
-                        for (offset, sums) in rows {
-                            for at in (0..len).step_by(S::LANES) {
-                                let sum = s.to_f32(s.load_i32(sums.as_ptr().add(at)));
-                                let scaled = s.mul(sum, s.load(factors[0].as_ptr().add(at)));
-                                sink.store(s, scaled, offset, first + at, len - at);
+                        for (row, (offset, sums)) in (strip.first_row..).zip(rows) {
+                            for at in (0..len).step_by(4 * S::LANES) {
+                                sink.request::<S, 4>(s, row + ROWS_AHEAD, first + at);
+                                let mut scaled = [s.zero(); 4];
+                                for (v, scaled) in scaled.iter_mut().enumerate() {
+                                    let sum = s.to_f32(s.load_i32(sums.as_ptr().add(at + v * S::LANES)));
+                                    *scaled = s.mul(sum, s.load(factors[0].as_ptr().add(at + v * S::LANES)));
+                                }
+                                sink.store_row(s, scaled, offset, first + at, len - at);
                             }
                         }
                     }

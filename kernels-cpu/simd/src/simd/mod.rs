@@ -184,6 +184,11 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// Like [`prefetch`](Self::prefetch), but to the second level.
     #[inline(always)]
     fn prefetch_far(self, _address: *const u8) {}
+    /// Like [`prefetch`](Self::prefetch), and takes the line from the caches of other cores.
+    #[inline(always)]
+    fn prefetch_to_write(self, address: *const u8) {
+        self.prefetch(address);
+    }
 
     /// The first `LANES` values of `from`, or all of a shorter slice followed by zeros.
     #[inline(always)]

@@ -6,7 +6,7 @@ use super::{Panel, STRIP, Strip};
 use crate::conv::MAX_AXES;
 use crate::gemm::microkernel::{TILE_ROWS, panel_width};
 use crate::gemm::panels::Piece;
-use crate::gemm::plan::{MIN_TASK_COST, share_in_units};
+use crate::gemm::plan::{MIN_TASK_COST, OWN_ROWS, share_in_units};
 use crate::gemm::{Format, MatrixBytes, OutOfMemory, PackedMatrix};
 use crate::pool::with_scratch;
 use crate::{Cpu, Isa, Window};
@@ -144,11 +144,12 @@ impl WordMatrix {
                 _ => break,
             }
         }
+        let by_rows = rows >= outputs || (down.is_multiple_of(threads) && rows / threads >= OWN_ROWS);
         let run = |index: usize| {
             let (group, index) = (index / (down * across), index % (down * across));
-            // Each thread starts on consecutive blocks, which share the larger operand.
+            // Each thread starts on consecutive blocks, which share their rows or else their weights.
             let [row, column] =
-                if rows >= outputs { [index / across, index % across] } else { [index % down, index / down] };
+                if by_rows { [index / across, index % across] } else { [index % down, index / down] };
             let rows = share_in_units(rows, TILE_ROWS, down, row);
             body(&Block { group, rows, columns: share_in_units(outputs, width, across, column) });
         };

@@ -95,6 +95,7 @@ impl<D: Dot, const ROWS: usize> Tiles<'_, D, ROWS> {
     #[inline(always)]
     fn tiles<S: Simd, const VECTORS: usize>(self, s: S) {
         let Self { dot, a, b, sums: tiles, column, mut prefetch } = self;
+        let depth = b.len() / (VECTORS * S::LANES);
         for (tile, to) in tiles.chunks_exact_mut(ROWS).enumerate() {
             let rows = std::array::from_fn(|row| {
                 a.bytes.as_ptr().wrapping_add((tile * ROWS + row) * a.stride).cast()
@@ -102,10 +103,13 @@ impl<D: Dot, const ROWS: usize> Tiles<'_, D, ROWS> {
             let mut sums = [[s.splat_i32(0); VECTORS]; ROWS];
             // SAFETY: the sizes were checked.
             unsafe {
-                for k in 0..b.len() / (VECTORS * S::LANES) {
-                    if k % UNROLL == UNROLL - 1 {
-                        prefetch.turn(s);
+                for turn in 0..depth / UNROLL {
+                    prefetch.turn(s);
+                    for i in 0..UNROLL {
+                        step(s, dot, rows, b.as_ptr(), turn * UNROLL + i, &mut sums);
                     }
+                }
+                for k in depth - depth % UNROLL..depth {
                     step(s, dot, rows, b.as_ptr(), k, &mut sums);
                 }
                 for (to, sums) in to.iter_mut().zip(&sums) {

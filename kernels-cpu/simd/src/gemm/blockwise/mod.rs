@@ -4,6 +4,7 @@
 
 mod kernels;
 mod rounded;
+mod unpacked;
 
 use std::ops::Range;
 

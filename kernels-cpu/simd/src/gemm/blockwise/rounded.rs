@@ -2,27 +2,32 @@
 
 use std::ops::Range;
 
+use super::kernels::Columns;
+use super::unpacked::{self, Unpacked};
 use super::{Blockwise, BlockwiseMatrix};
 use crate::gemm::Output;
-use crate::gemm::plan::{MIN_TASK_COST, share_in_units};
+use crate::gemm::microkernel::{TILE_ROWS, panel_vectors};
+use crate::gemm::plan::{MIN_TASK_COST, balanced_row_blocks, share_in_units};
+use crate::gemm::prefetch::starts_line;
 use crate::gemm::sink::Sink;
 use crate::pool::with_scratch;
 use crate::simd::{Kernel, Simd, kernel};
 use crate::{Cpu, Isa};
 
 /// The activations that share a scale. Their products with nibbles cannot overflow [`Simd::dot_nibbles`].
-const GROUP: usize = 32;
+pub(super) const GROUP: usize = 32;
 /// The words of weights that a group meets in each column.
-const WORDS: usize = GROUP / 8;
+pub(super) const WORDS: usize = GROUP / 8;
 /// The vectors of columns that a task takes at once.
-const STRIP: usize = 4;
-const TILE_ROWS: usize = 4;
+pub(super) const VECTORS: usize = 4;
+/// Up to this many rows, unpacking the weights for each costs less than doing it once in memory.
+const FEW_ROWS: usize = 2;
 /// The zero point of weights that have none.
 const MIDDLE: f32 = 8.0;
 
 /// Rounded activations, as words: for each word of weights those that meet its low and its high nibbles, then the
 /// scale, and then what a zero point of [`MIDDLE`] adds to the sum.
-type Group = [f32; 2 * WORDS + 2];
+pub(super) type Group = [f32; 2 * WORDS + 2];
 
 impl BlockwiseMatrix {
     /// Whether [`rounded_gemm`] takes this matrix, and is the faster product on this instruction set.
@@ -51,28 +56,20 @@ pub fn rounded_gemm(cpu: &Cpu, a: &[f32], b: &BlockwiseMatrix, output: Output) {
                 isa.dispatch(kernel!(|s, a: &'a [f32], groups: &'a mut [Group]| { round_row(s, a, groups) }));
             }
         });
-        let (width, rounded) = (STRIP * isa.lanes(), &*rounded);
+        let (width, rounded, threads) = (VECTORS * isa.lanes(), &*rounded, cpu.pool.free_threads());
         let block_rows =
             (cpu.caches.l2 / 2 / (groups * size_of::<Group>())).max(1).next_multiple_of(TILE_ROWS);
-        let (strips, row_blocks) = (columns.div_ceil(width), rows.div_ceil(block_rows));
-        let cost = (rows.min(block_rows) + 3) * groups * strips * STRIP * 16;
-        let most = cpu.pool.threads() * if rows < TILE_ROWS { 1 } else { 4 };
+        let row_blocks = balanced_row_blocks([1, rows, columns], width, rows.div_ceil(block_rows), threads);
+        let strips = columns.div_ceil(width);
+        let cost = (rows / row_blocks + 3) * groups * strips * VECTORS * 16;
+        let most = threads * if rows <= FEW_ROWS { 1 } else { 4 };
         let column_blocks = (cost / MIN_TASK_COST).clamp(1, strips.min(most));
         cpu.pool.run(row_blocks * column_blocks, &|task| {
             let rows = share_in_units(rows, TILE_ROWS, row_blocks, task / column_blocks);
             let columns = share_in_units(columns, width, column_blocks, task % column_blocks);
             for first in columns.clone().step_by(width) {
                 let columns = first..columns.end.min(first + width);
-                let strip = Strip { b, rounded, groups, rows: rows.clone(), columns: columns.clone(), sink };
-                isa.dispatch(kernel!(|s, strip: Strip<'a>| {
-                    if s.byte_dot().is_some() {
-                        s.call(Dotted::<true>(strip))
-                    } else {
-                        s.call(Dotted::<false>(strip))
-                    }
-                }));
-                // SAFETY: these were just written, and belong to this task.
-                unsafe { sink.finish(isa, sink.line(rows.start).0, rows.len(), columns) };
+                Strip { b, rounded, groups, rows: rows.clone(), columns, sink }.multiply(isa);
             }
         });
     });
@@ -106,111 +103,132 @@ fn round_row<S: Simd>(s: S, row: &[f32], groups: &mut [Group]) {
     }
 }
 
-/// Rows and at most [`STRIP`] vectors of columns, which lie within the sink and which no other thread uses.
-struct Strip<'a> {
-    b: &'a Blockwise<'a>,
-    rounded: &'a [Group],
+/// Rows and at most [`VECTORS`] vectors of columns, which lie within the sink and which no other thread uses.
+pub(super) struct Strip<'a> {
+    pub(super) b: &'a Blockwise<'a>,
+    pub(super) rounded: &'a [Group],
     /// In a row.
-    groups: usize,
-    rows: Range<usize>,
-    columns: Range<usize>,
-    sink: &'a Sink<'a>,
+    pub(super) groups: usize,
+    pub(super) rows: Range<usize>,
+    pub(super) columns: Range<usize>,
+    pub(super) sink: &'a Sink<'a>,
 }
 
-/// `DOT` is set only where [`Simd::byte_dot`] said so.
-struct Dotted<'a, const DOT: bool>(Strip<'a>);
+impl Strip<'_> {
+    fn multiply(&self, isa: Isa) {
+        let (strip, is_short) = (self, self.rows.len() <= FEW_ROWS);
+        let len = if is_short { 0 } else { unpacked::scratch_len(self.groups, isa.lanes()) };
+        with_scratch(len, |scratch: &mut [f32]| {
+            isa.dispatch(kernel!(|s, strip: &'a Strip<'a>, scratch: &'a mut [f32]| {
+                match (scratch.is_empty(), s.byte_dot().is_some()) {
+                    (true, true) => s.call(ByRow::<true>(strip)),
+                    (true, false) => s.call(ByRow::<false>(strip)),
+                    (false, true) => s.call(Unpacked::<true> { strip, scratch }),
+                    (false, false) => s.call(Unpacked::<false> { strip, scratch }),
+                }
+            }));
+        });
+        // SAFETY: these were just written.
+        unsafe {
+            self.sink.finish(isa, self.sink.line(self.rows.start).0, self.rows.len(), self.columns.clone())
+        };
+    }
 
-impl<const DOT: bool> Kernel for Dotted<'_, DOT> {
+    /// The last vector repeats at the end of the matrix.
+    #[inline(always)]
+    pub(super) fn vectors<S: Simd>(&self) -> [Columns; VECTORS] {
+        let mut vectors = [self.b.columns(0); VECTORS];
+        for (v, vector) in vectors.iter_mut().enumerate() {
+            *vector =
+                self.b.columns((self.columns.start + v * S::LANES).min(self.b.words.columns - S::LANES));
+        }
+        vectors
+    }
+
+    #[inline(always)]
+    pub(super) fn block_of(&self, group: usize) -> usize {
+        group >> (self.b.block_len / GROUP).trailing_zeros()
+    }
+}
+
+/// Adds the products of nibbles and bytes to `sum`. `DOT` may be set only where [`Simd::byte_dot`] said so.
+#[inline(always)]
+pub(super) unsafe fn dot<S: Simd, const DOT: bool>(
+    s: S,
+    sum: S::I32,
+    nibbles: S::I32,
+    bytes: S::I32,
+) -> S::I32 {
+    // SAFETY: the caller vouches for the instruction.
+    if DOT { unsafe { s.dot_bytes(sum, nibbles, bytes) } } else { s.dot_nibbles(sum, nibbles, bytes) }
+}
+
+/// By how many times [`MIDDLE`] a zero point exceeds it.
+#[inline(always)]
+pub(super) fn excess<S: Simd>(s: S, zero_point: S::F32) -> S::F32 {
+    s.mul_add(zero_point, s.splat(1.0 / MIDDLE), s.splat(-1.0))
+}
+
+/// Adds to `total` what [`dot`] made of the group `a` and weights of `scale`.
+#[inline(always)]
+pub(super) fn add_group<S: Simd, const DOT: bool>(
+    s: S,
+    total: S::F32,
+    sum: S::I32,
+    a: &Group,
+    scale: S::F32,
+    excess: Option<S::F32>,
+) -> S::F32 {
+    let (sum, offset) = (s.to_f32(if DOT { sum } else { s.finish_nibbles(sum) }), s.splat(a[2 * WORDS + 1]));
+    let mut centred = s.mul_add(sum, s.splat(a[2 * WORDS]), offset);
+    if let Some(excess) = excess {
+        centred = s.mul_add(excess, offset, centred);
+    }
+    s.mul_add(centred, scale, total)
+}
+
+/// Reads the packed weights for each row. `DOT` is set only where [`Simd::byte_dot`] said so.
+struct ByRow<'a, const DOT: bool>(&'a Strip<'a>);
+
+impl<const DOT: bool> Kernel for ByRow<'_, DOT> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, s: S) {
-        let Strip { ref rows, ref columns, .. } = self.0;
-        let tiled = rows.start..rows.end - rows.len() % TILE_ROWS;
-        for row in tiled.clone().step_by(TILE_ROWS) {
-            if const { S::REGISTERS >= 32 } {
-                self.tile::<S, TILE_ROWS, STRIP>(s, row, columns.start);
-            } else {
-                for first in columns.clone().step_by(2 * S::LANES) {
-                    self.tile::<S, TILE_ROWS, 2>(s, row, first);
-                }
-            }
-        }
-        for row in tiled.end..rows.end {
-            self.tile::<S, 1, STRIP>(s, row, columns.start);
-        }
-    }
-}
-
-impl<const DOT: bool> Dotted<'_, DOT> {
-    #[inline(always)]
-    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(&self, s: S, row: usize, first: usize) {
-        let Strip { b, rounded, groups, sink, .. } = self.0;
-        let a = rounded[row * groups..][..ROWS * groups].as_ptr();
-        // The last vector repeats at the end of the matrix.
-        let mut columns = [b.columns(0); VECTORS];
-        for (v, columns) in columns.iter_mut().enumerate() {
-            *columns = b.columns((first + v * S::LANES).min(b.words.columns - S::LANES));
-        }
-        let width = S::LANES * crate::gemm::microkernel::panel_vectors(S::REGISTERS);
-        let (nibbles, block_shift) = (s.splat_i32(0x0f0f_0f0f), (b.block_len / GROUP).trailing_zeros());
-        let mut totals = [[s.zero(); VECTORS]; ROWS];
-        for group in 0..groups {
-            // SAFETY: `a` has `ROWS` rows of `groups`, the matrix has words and a block for each, and `DOT` is as stated.
-            unsafe {
-                let activations =
-                    |row: usize, word: usize| *a.add(row * groups + group).cast::<f32>().add(word);
-                let mut sums = [[s.splat_i32(0); VECTORS]; ROWS];
-                for word in 0..WORDS {
-                    let at = (group * WORDS + word) * width;
-                    for half in 0..2 {
-                        let mut weights = [nibbles; VECTORS];
-                        for v in 0..VECTORS {
-                            let both = s.bits(s.load(columns[v].words.add(at)));
-                            weights[v] = s.and(s.shift_right(both, 4 * half as i32), nibbles);
-                        }
-                        for (row, sums) in sums.iter_mut().enumerate() {
-                            let a = s.bits(s.splat(activations(row, 2 * word + half)));
-                            for (sum, &weights) in sums.iter_mut().zip(&weights) {
-                                *sum = if DOT {
-                                    s.dot_bytes(*sum, weights, a)
-                                } else {
-                                    s.dot_nibbles(*sum, weights, a)
-                                };
+        let Self(strip @ &Strip { b, rounded, groups, ref columns, sink, .. }) = self;
+        let (vectors, nibbles) = (strip.vectors::<S>(), s.splat_i32(0x0f0f_0f0f));
+        let width = S::LANES * panel_vectors(S::REGISTERS);
+        for row in strip.rows.clone() {
+            let mut totals = [s.zero(); VECTORS];
+            for (group, a) in rounded[row * groups..][..groups].iter().enumerate() {
+                let (words, block) = (group * WORDS..(group + 1) * WORDS, strip.block_of(group));
+                let mut sums = [s.splat_i32(0); VECTORS];
+                // SAFETY: the matrix has words and a block for each group, and `DOT` is as stated.
+                unsafe {
+                    for word in 0..WORDS {
+                        for half in 0..2 {
+                            let bytes = s.bits(s.splat(a[2 * word + half]));
+                            for v in 0..VECTORS {
+                                let both = s.bits(s.load(vectors[v].words.add((words.start + word) * width)));
+                                let weights = s.and(s.shift_right(both, 4 * half as i32), nibbles);
+                                sums[v] = dot::<S, DOT>(s, sums[v], weights, bytes);
                             }
                         }
                     }
-                }
-                let block = group >> block_shift;
-                for v in 0..VECTORS {
-                    // One row uses each weight once, so it waits for memory unless it asks for the next strip.
-                    if ROWS == 1 && (v * S::LANES).is_multiple_of(16) {
-                        b.prefetch(
-                            s,
-                            columns[v],
-                            STRIP * S::LANES,
-                            group * WORDS..(group + 1) * WORDS,
-                            block,
-                        );
-                    }
-                    let [scale, zero_point] = b.block::<S, 4>(s, columns[v], block);
-                    let excess = s.mul_add(zero_point, s.splat(1.0 / MIDDLE), s.splat(-1.0));
-                    for row in 0..ROWS {
-                        let sum = s.to_f32(if DOT { sums[row][v] } else { s.finish_nibbles(sums[row][v]) });
-                        let offset = s.splat(activations(row, 2 * WORDS + 1));
-                        let mut centred = s.mul_add(sum, s.splat(activations(row, 2 * WORDS)), offset);
-                        if b.zero_points.is_some() {
-                            centred = s.mul_add(excess, offset, centred);
+                    for v in 0..VECTORS {
+                        // Each weight is used once, so the row waits for memory unless it asks for the next strip.
+                        if starts_line::<S>(v) {
+                            b.prefetch(s, vectors[v], VECTORS * S::LANES, words.clone(), block);
                         }
-                        totals[row][v] = s.mul_add(centred, scale, totals[row][v]);
+                        let [scale, zero_point] = b.block::<S, 4>(s, vectors[v], block);
+                        let excess = if b.zero_points.is_some() { Some(excess(s, zero_point)) } else { None };
+                        totals[v] = add_group::<S, DOT>(s, totals[v], sums[v], a, scale, excess);
                     }
                 }
             }
-        }
-        for (row, totals) in (row..).zip(totals) {
-            for (column, total) in (first..self.0.columns.end).step_by(S::LANES).zip(totals) {
+            for (column, total) in columns.clone().step_by(S::LANES).zip(totals) {
                 // SAFETY: the row and the column belong to the strip.
-                unsafe { sink.store(s, total, sink.line(row).0, column, self.0.columns.end - column) };
+                unsafe { sink.store(s, total, sink.line(row).0, column, columns.end - column) };
             }
         }
     }
