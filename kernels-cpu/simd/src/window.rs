@@ -77,19 +77,19 @@ impl Window {
 
     /// The input position of a tap of window `at`. It wraps in the padding before the input.
     #[inline(always)]
-    pub(crate) fn position(&self, at: usize, tap: usize) -> usize {
+    pub fn position(&self, at: usize, tap: usize) -> usize {
         (at * self.stride + tap * self.dilation).wrapping_sub(self.pad_before)
     }
 
     /// The taps of window `at` that fall on the input.
     #[inline(always)]
-    pub(crate) fn taps(&self, at: usize) -> Range<usize> {
+    pub fn taps(&self, at: usize) -> Range<usize> {
         self.taps_before(at, self.pad_before)..self.taps_before(at, self.pad_before + self.input)
     }
 
     /// How many taps of window `at` fall on the input or its padding.
     #[inline(always)]
-    pub(crate) fn padded_taps(&self, at: usize) -> usize {
+    pub fn padded_taps(&self, at: usize) -> usize {
         self.taps_before(at, self.pad_before + self.input + self.pad_after)
     }
 

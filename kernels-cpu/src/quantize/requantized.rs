@@ -28,15 +28,12 @@ fn for_each_tap(windows: &[Window], pixel: usize, body: &mut dyn FnMut(usize)) -
         body(pixel);
         return 1;
     };
-    let start = pixel % window.output * window.stride;
-    let before = |end: usize| end.saturating_sub(start).div_ceil(window.dilation).min(window.kernel);
-    let end = window.pad_before + window.input;
-    let taps = before(window.pad_before)..before(end);
+    let at = pixel % window.output;
+    let taps = window.taps(at);
     let mut each_line = |line: usize| {
-        taps.clone()
-            .for_each(|tap| body(line * window.input + start + tap * window.dilation - window.pad_before));
+        taps.clone().for_each(|tap| body(line * window.input + window.position(at, tap)));
     };
-    for_each_tap(outer, pixel / window.output, &mut each_line) * before(end + window.pad_after)
+    for_each_tap(outer, pixel / window.output, &mut each_line) * window.padded_taps(at)
 }
 
 struct Pooling<'a> {
@@ -52,20 +49,35 @@ impl Pooling<'_> {
         &self.input[at * self.channels..][..self.channels]
     }
 
+    /// Fills a line of the output, by way of the greatest `bytes` down each column of the input.
+    ///
     /// The scale is positive, so the greatest byte stands for the greatest number.
-    fn maximum(&self, pixel: usize, output: &mut [u8]) {
-        let (from, to, mut count) = (self.from, self.to, 0);
-        output.fill(0);
-        for_each_tap(&self.windows, pixel, &mut |at| {
-            count += 1;
-            output.iter_mut().zip(self.pixel(at)).for_each(|(y, x)| *y = (*y).max(x ^ from.flip));
+    fn maximum(&self, line: usize, bytes: &mut [u8], output: &mut [u8]) {
+        let (from, to, mut lines) = (self.from, self.to, 0);
+        let (width, outer) = self.windows.split_last().unwrap_or((&Window::UNIT, &[]));
+        bytes.fill(0);
+        for_each_tap(outer, line, &mut |at| {
+            lines += 1;
+            let input = &self.input[at * bytes.len()..];
+            bytes.iter_mut().zip(input).for_each(|(y, x)| *y = (*y).max(x ^ from.flip));
         });
-        if count == 0 {
-            output.fill(to.quantize(f32::NEG_INFINITY));
-        } else if (from.scale, from.zero_point, from.flip) == (to.scale, to.zero_point, to.flip) {
-            output.iter_mut().for_each(|y| *y ^= from.flip);
-        } else {
-            output.iter_mut().for_each(|y| *y = to.quantize(from.steps(*y ^ from.flip) * from.scale));
+        let is_same = (from.scale, from.zero_point, from.flip) == (to.scale, to.zero_point, to.flip);
+        for (x, output) in output.chunks_exact_mut(self.channels).enumerate() {
+            let taps = width.taps(x);
+            if lines == 0 || taps.is_empty() {
+                output.fill(to.quantize(f32::NEG_INFINITY));
+                continue;
+            }
+            let column = |tap| &bytes[width.position(x, tap) * self.channels..][..self.channels];
+            output.copy_from_slice(column(taps.start));
+            for tap in taps.skip(1) {
+                output.iter_mut().zip(column(tap)).for_each(|(y, &x)| *y = (*y).max(x));
+            }
+            if !is_same {
+                output.iter_mut().for_each(|y| *y = to.quantize(from.steps(*y ^ from.flip) * from.scale));
+            } else if from.flip != 0 {
+                output.iter_mut().for_each(|y| *y ^= from.flip);
+            }
         }
     }
 
@@ -95,13 +107,28 @@ impl Compute for ops::QuantizedPool {
         let (from, to) = (Grid::at(inputs, 1)?, Grid::at(inputs, 3)?);
         ensure!(from.scale > 0.0, "the scale is {}, but must be positive", from.scale);
         let pooling = Pooling { windows, channels, input: x.as_bytes()?, from, to };
-        cpu.pool.for_each_rows(outputs.tensor(0)?.as_bytes_mut()?, channels, cost, |first, output| {
+        let output = outputs.tensor(0)?.as_bytes_mut()?;
+        if pool.statistic == PoolStatistic::Max {
+            let width = pooling.windows.last().unwrap_or(&Window::UNIT);
+            let line_len = width.output * channels;
+            cpu.pool.for_each_rows(
+                output,
+                line_len,
+                cost.saturating_mul(width.output) / 4,
+                |first, output| {
+                    with_scratch(width.input * channels, |bytes: &mut [u8]| {
+                        for (line, output) in (first..).zip(output.chunks_exact_mut(line_len)) {
+                            pooling.maximum(line, bytes, output);
+                        }
+                    });
+                },
+            );
+            return Ok(());
+        }
+        cpu.pool.for_each_rows(output, channels, cost, |first, output| {
             with_scratch(channels, |sums: &mut [f32]| {
                 for (pixel, output) in (first..).zip(output.chunks_exact_mut(channels)) {
-                    match pool.statistic {
-                        PoolStatistic::Max => pooling.maximum(pixel, output),
-                        other => pooling.average(pixel, other == PoolStatistic::PaddedAverage, sums, output),
-                    }
+                    pooling.average(pixel, pool.statistic == PoolStatistic::PaddedAverage, sums, output);
                 }
             });
         });

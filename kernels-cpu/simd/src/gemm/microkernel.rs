@@ -18,6 +18,21 @@ pub(crate) const MAX_SPAN: usize = 4;
 /// The steps of depth in one turn of the inner loop.
 pub(crate) const UNROLL: usize = 4;
 
+/// Evaluates an expression for each index below [`UNROLL`]. The compiler unrolls no loop that holds assembly.
+macro_rules! unrolled {
+    ($index:ident => $body:expr) => {
+        unrolled!($index => $body, 0 1 2 3)
+    };
+    ($index:ident => $body:expr, $($value:literal)*) => {{
+        const { assert!([$($value),*].len() == $crate::gemm::microkernel::UNROLL) };
+        $({
+            let $index: usize = $value;
+            $body;
+        })*
+    }};
+}
+pub(crate) use unrolled;
+
 /// A deeper tile loses little by fetching its output at once.
 const MAX_SWEPT_DEPTH: usize = 192;
 

@@ -96,6 +96,15 @@ impl Simd for Avx512 {
         unsafe fn load_bf16(from: *const u16) -> __m512 =
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))));
         unsafe fn store_low_bytes(to: *mut u8, v: __m512i) -> () = _mm_storeu_si128(to.cast(), _mm512_cvtepi32_epi8(v));
+        // Each vector's low bytes go to one word of every 128 bits, which a permutation then puts in order.
+        unsafe fn store_short_as_bytes(to: *mut u8, v: [__m512i; 4]) -> () = {
+            let low = _mm512_set1_epi32(0x0c08_0400);
+            let bytes = _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(v[0], low), 0x00f0_00f0_00f0_00f0, v[1], low);
+            let bytes = _mm512_mask_shuffle_epi8(bytes, 0x0f00_0f00_0f00_0f00, v[2], low);
+            let bytes = _mm512_mask_shuffle_epi8(bytes, 0xf000_f000_f000_f000, v[3], low);
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            _mm512_storeu_si512(to.cast(), _mm512_permutexvar_epi32(order, bytes));
+        };
         unsafe fn store_low_halves(to: *mut u16, v: __m512i) -> () =
             _mm256_storeu_si256(to.cast(), _mm512_cvtepi32_epi16(v));
         unsafe fn load_f16(from: *const u16) -> __m512 = _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()));

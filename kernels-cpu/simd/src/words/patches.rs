@@ -19,6 +19,7 @@ pub(crate) struct Patches<'a> {
 }
 
 /// The window of one output pixel.
+#[derive(Clone)]
 pub(crate) struct Place<'a> {
     windows: &'a [Window; MAX_AXES],
     image: usize,
@@ -89,6 +90,30 @@ impl Patches<'_> {
     pub(crate) fn for_each_place<T>(
         &self,
         first: usize,
+        rows: &mut [T],
+        len: usize,
+        mut body: impl FnMut(&Place, &mut [T]),
+    ) {
+        self.for_each_span(
+            first,
+            rows,
+            len,
+            #[inline(always)]
+            |place, rows| {
+                let mut place = place.clone();
+                for row in rows.chunks_mut(len) {
+                    body(&place, row);
+                    place.at[2] += 1;
+                }
+            },
+        );
+    }
+
+    /// Like [`for_each_place`](Self::for_each_place), with the first of some neighbours that have the same taps.
+    #[inline(always)]
+    fn for_each_span<T>(
+        &self,
+        first: usize,
         mut rows: &mut [T],
         len: usize,
         mut body: impl FnMut(&Place, &mut [T]),
@@ -100,12 +125,15 @@ impl Patches<'_> {
             let (image, z) = (plane / planes.output, plane % planes.output);
             let mut place =
                 Place { windows, image, at: [z, y, 0], taps: [planes.taps(z), height.taps(y), 0..0] };
-            let (these, rest) = rows.split_at_mut(rows.len().min((width.output - start) * len));
-            for (x, row) in (start..).zip(these.chunks_mut(len)) {
-                (place.at[2], place.taps[2]) = (x, width.taps(x));
-                body(&place, row);
+            let end = width.output.min(start + rows.len().div_ceil(len));
+            while start < end {
+                (place.at[2], place.taps[2]) = (start, width.taps(start));
+                let count = 1 + (start + 1..end).take_while(|&x| width.taps(x) == place.taps[2]).count();
+                let (these, rest) = rows.split_at_mut(rows.len().min(count * len));
+                body(&place, these);
+                (rows, start) = (rest, start + count);
             }
-            (rows, line, start) = (rest, line + 1, 0);
+            (line, start) = (line + 1, 0);
         }
     }
 
@@ -113,18 +141,39 @@ impl Patches<'_> {
     fn copy(&self, group: usize, first: usize, to: &mut [u8], stride: usize) {
         let (len, row_len, pixel_len) = (self.group_len, self.row_len(), self.groups * self.group_len);
         let step = self.windows[2].dilation * pixel_len;
-        self.for_each_place(first, to, stride, |place, to| {
-            let is_clipped = place.taps.iter().fold(len, |len, taps| len * taps.len()) < row_len;
-            if is_clipped || row_len < stride {
-                to[if is_clipped { 0 } else { row_len }..].fill(self.padding);
+        let next = self.windows[2].stride.wrapping_mul(pixel_len);
+        self.for_each_span(first, to, stride, |place, rows| {
+            if place.taps.iter().fold(len, |len, taps| len * taps.len()) < row_len.max(stride) {
+                rows.fill(self.padding);
             }
             place.for_each_line(|tap, pixel, count| {
-                let (from, to) = (&self.bytes[pixel * pixel_len + group * len..], &mut to[tap * len..]);
-                if step == len {
-                    return to[..count * len].copy_from_slice(&from[..count * len]);
+                let (pieces, piece_len) = if step == len { (1, count * len) } else { (count, len) };
+                for piece in 0..pieces {
+                    let from = &self.bytes[pixel * pixel_len + group * len + piece * step..];
+                    for (index, row) in rows.chunks_mut(stride).enumerate() {
+                        copy_short(
+                            &from[index * next..][..piece_len],
+                            &mut row[(tap + piece) * len..][..piece_len],
+                        );
+                    }
                 }
-                (0..count).for_each(|i| to[i * len..][..len].copy_from_slice(&from[i * step..][..len]));
             });
         });
+    }
+}
+
+/// Spares a few bytes the call of `memcpy`, which would take longer than the copy.
+#[inline(always)]
+fn copy_short(from: &[u8], to: &mut [u8]) {
+    #[inline(always)]
+    fn both_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..][..N].copy_from_slice(&from[last..][..N]);
+    }
+    match from.len() {
+        8..16 => both_ends::<8>(from, to),
+        16..=32 => both_ends::<16>(from, to),
+        _ => to.copy_from_slice(from),
     }
 }

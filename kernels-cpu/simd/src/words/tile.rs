@@ -2,7 +2,7 @@
 
 use super::{Panel, Rows, STRIP};
 use crate::Isa;
-use crate::gemm::microkernel::{TILE_ROWS, UNROLL, panel_vectors, panel_width};
+use crate::gemm::microkernel::{TILE_ROWS, UNROLL, panel_vectors, panel_width, unrolled};
 use crate::gemm::prefetch::{Pacer, Prefetch};
 use crate::gemm::product::even_parts;
 use crate::simd::{Kernel, Simd};
@@ -105,9 +105,7 @@ impl<D: Dot, const ROWS: usize> Tiles<'_, D, ROWS> {
             unsafe {
                 for turn in 0..depth / UNROLL {
                     prefetch.turn(s);
-                    for i in 0..UNROLL {
-                        step(s, dot, rows, b.as_ptr(), turn * UNROLL + i, &mut sums);
-                    }
+                    unrolled!(i => step(s, dot, rows, b.as_ptr(), turn * UNROLL + i, &mut sums));
                 }
                 for k in depth - depth % UNROLL..depth {
                     step(s, dot, rows, b.as_ptr(), k, &mut sums);

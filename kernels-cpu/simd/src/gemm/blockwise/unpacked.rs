@@ -1,7 +1,7 @@
 //! Rounded products for many rows, which share a strip of weights that is unpacked to bytes once.
 
-use super::rounded::{GROUP, Strip, VECTORS, WORDS, add_group, dot, excess};
-use crate::gemm::microkernel::{TILE_ROWS, panel_vectors};
+use super::rounded::{GROUP, Group, Strip, VECTORS, WORDS, add_group, dot, excess};
+use crate::gemm::microkernel::{TILE_ROWS, UNROLL, panel_vectors, unrolled};
 use crate::gemm::prefetch::Pacer;
 use crate::simd::{Kernel, Simd};
 
@@ -115,17 +115,8 @@ impl Tile<'_> {
             // SAFETY: each row has `groups`, a group of weights has these rows, and `DOT` is as stated.
             unsafe {
                 let mut sums = [[s.splat_i32(0); ACROSS]; ROWS];
-                for step in 0..2 * WORDS {
-                    let mut bytes = [s.splat_i32(0); ACROSS];
-                    for (v, bytes) in bytes.iter_mut().enumerate() {
-                        *bytes = s.bits(s.load(weights.add(step * row_len + v * S::LANES)));
-                    }
-                    for (a, sums) in a.iter().zip(&mut sums) {
-                        let a = s.bits(s.splat(*a.add(group).cast::<f32>().add(step)));
-                        for (sum, &bytes) in sums.iter_mut().zip(&bytes) {
-                            *sum = dot::<S, DOT>(s, *sum, bytes, a);
-                        }
-                    }
+                for turn in (0..2 * WORDS).step_by(UNROLL) {
+                    unrolled!(i => step::<S, DOT, ROWS, ACROSS>(s, (a, group), weights, turn + i, &mut sums));
                 }
                 macro_rules! add_all {
                     ($is_asymmetric:literal) => {
@@ -155,6 +146,30 @@ impl Tile<'_> {
             }
             // SAFETY: the row and the columns belong to the strip.
             unsafe { sink.store_row(s, sums, sink.line(row).0, first, columns.end - first) };
+        }
+    }
+}
+
+/// Adds the outer product of word `k` of one group of each of `a` and row `k` of `weights`, which must all exist.
+#[inline(always)]
+unsafe fn step<S: Simd, const DOT: bool, const ROWS: usize, const ACROSS: usize>(
+    s: S,
+    (a, group): ([*const Group; ROWS], usize),
+    weights: *const f32,
+    k: usize,
+    sums: &mut [[S::I32; ACROSS]; ROWS],
+) {
+    // SAFETY: the caller vouches for the operands, and for `DOT`.
+    unsafe {
+        let mut bytes = [s.splat_i32(0); ACROSS];
+        for (v, bytes) in bytes.iter_mut().enumerate() {
+            *bytes = s.bits(s.load(weights.add((k * VECTORS + v) * S::LANES)));
+        }
+        for (a, sums) in a.iter().zip(sums) {
+            let a = s.bits(s.splat(*a.add(group).cast::<f32>().add(k)));
+            for (sum, &bytes) in sums.iter_mut().zip(&bytes) {
+                *sum = dot::<S, DOT>(s, *sum, bytes, a);
+            }
         }
     }
 }
