@@ -38,7 +38,7 @@ class Limits(TypedDict, total=False):
     tensor_bytes: int
     """The size of one computed tensor; by default, 64 GiB."""
     run_bytes: int
-    """The size of the tensors that one run holds at once, apart from inputs and weights; by default, 256 GiB."""
+    """The tensors that one run holds at once, apart from inputs and weights; by default, 256 GiB."""
     fold_bytes: int
     """How much the constants may grow by being computed ahead; by default, 4 GiB."""
     rank: int

@@ -40,7 +40,7 @@ pub use sardonyx_optimizer::{self as optimizer, Level};
 
 pub use compare::{Comparison, Tolerance};
 pub use feed::Feed;
-pub use file::SaveOptions;
+pub use file::{SaveOptions, names_library};
 pub use options::{CancelToken, Options, RunOptions};
 pub use outputs::Outputs;
 pub use port::Port;

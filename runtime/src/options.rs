@@ -191,9 +191,11 @@ impl RunOptions {
 
     /// Writes an output to a tensor on the session's GPU, which must have exactly its type and shape.
     ///
-    /// The run's output of that name is then a new tensor over the same memory.
+    /// The run's output of that name is then a new tensor over the same memory. A later buffer for it replaces this one.
     pub fn output_buffer(mut self, name: impl Into<String>, buffer: Tensor) -> Self {
-        self.output_buffers.push((name.into(), buffer));
+        let name = name.into();
+        self.output_buffers.retain(|(other, _)| *other != name);
+        self.output_buffers.push((name, buffer));
         self
     }
 

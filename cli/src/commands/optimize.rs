@@ -99,6 +99,7 @@ pub(super) struct FileBytes {
 
 impl Optimize {
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<()> {
+        crate::library::refuse_library(&self.output)?;
         let mut program = self.reading.parse_options().open(&self.model)?;
         let entry_points = program.entry_points();
         ensure!(entry_points.len() == 1, "an ONNX file holds one entry point, not {entry_points:?}");

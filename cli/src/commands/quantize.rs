@@ -85,6 +85,7 @@ impl Quantize {
             "--mode {} needs samples: give --calibration DIR, or use --mode dynamic or weights, which need none",
             self.mode
         );
+        crate::library::refuse_library(&self.output)?;
         let mut program = self.reading.parse_options().open(&self.model)?;
         let entry_points = program.entry_points();
         ensure!(entry_points.len() == 1, "an ONNX file holds one entry point, not {entry_points:?}");

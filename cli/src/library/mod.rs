@@ -24,7 +24,17 @@ pub(crate) fn is_library(path: &Path) -> Result<bool> {
         !name.ends_with(".dylib") && !name.ends_with(".dll"),
         "cannot write {name}: only Linux's libraries (.so) can be made; elsewhere, open an .sdx file with libsardonyx"
     );
-    Ok(name.trim_end_matches(|end: char| end == '.' || end.is_ascii_digit()).ends_with(".so"))
+    Ok(sardonyx::names_library(path))
+}
+
+/// For a command that writes ONNX.
+pub(crate) fn refuse_library(path: &Path) -> Result<()> {
+    ensure!(
+        !sardonyx::names_library(path),
+        "{} is named as a shared library, but would be an ONNX file; `sardonyx compile` makes libraries",
+        path.display()
+    );
+    Ok(())
 }
 
 /// The engine's library, which has no program yet.

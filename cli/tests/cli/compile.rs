@@ -56,3 +56,10 @@ fn a_library_needs_the_runtime_library() {
         sandbox.refuses(&["run", "cut.so"], 1, "cut short, with 4096 of");
     }
 }
+
+#[test]
+fn other_commands_do_not_write_what_only_looks_like_a_library() {
+    let sandbox = Sandbox::new();
+    sandbox.refuses(&["optimize", DIGITS, "-o", "model.so"], 1, "`sardonyx compile` makes libraries");
+    sandbox.refuses(&["quantize", DIGITS, "--mode", "fp16", "-o", "model.dll"], 1, "`sardonyx compile`");
+}

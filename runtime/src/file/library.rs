@@ -30,3 +30,11 @@ fn segment_starts(file: &[u8]) -> Option<Vec<usize>> {
     let (table, count) = (file.get(number(file.get(32..40)?)..)?, number(file.get(56..58)?));
     Some(table.chunks_exact(SEGMENT_HEADER_BYTES).take(count).map(|header| number(&header[8..16])).collect())
 }
+
+/// Whether a file's name is that of a shared library, on any system.
+#[doc(hidden)]
+pub fn names_library(path: &std::path::Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let unversioned = name.trim_end_matches(|end: char| end == '.' || end.is_ascii_digit());
+    unversioned.ends_with(".so") || name.ends_with(".dylib") || name.ends_with(".dll")
+}

@@ -9,10 +9,11 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub(crate) use archive::{Archive, damaged};
-use sardonyx_ir::error;
+pub use library::names_library;
 use sardonyx_ir::onnx::exact;
 use sardonyx_ir::onnx::proto::{Bytes, write_atomically};
 use sardonyx_ir::ops::CustomOperators;
+use sardonyx_ir::{ensure, error};
 use serde::{Deserialize, Serialize};
 
 use crate::program::Bounds;
@@ -76,6 +77,12 @@ pub(crate) struct SavedCache {
 impl Program {
     /// Writes an `.sdx` file. The write is atomic, and may replace the file that the program was read from.
     pub fn save(&self, path: impl AsRef<Path>, options: &SaveOptions) -> Result<()> {
+        ensure!(
+            !names_library(path.as_ref()),
+            Options,
+            "{:?} is named as a shared library, but would be an .sdx file; `sardonyx compile` makes libraries",
+            path.as_ref()
+        );
         let archive = self.archive(options)?;
         Ok(write_atomically(path.as_ref(), &mut |file| options.write(&archive, file))?)
     }

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod edit;
+mod lineage;
 mod module;
 mod operation;
 mod parse;

@@ -1,25 +1,24 @@
 //! A module, and reading it.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use sardonyx_ir::{Definition, Graph, NodeRef, ValueId, ensure, error};
 
+use super::lineage::Lineage;
 use super::{Bounds, Operation};
 use crate::{Fact, Model, Port, Result, Shape, Tensor};
 
 /// One graph of a [`Program`](crate::Program): parameters, literals, instructions and what is returned.
 ///
 /// Each instruction's shape is inferred as it is added, so an error comes from the call that causes it, and a call that
-/// fails changes nothing.
-#[derive(Clone, Debug)]
+/// fails changes nothing. A clone takes the handles that were made before it, and no later ones.
+#[derive(Debug)]
 pub struct Module {
     pub(crate) name: String,
     pub(crate) is_entry_point: bool,
     pub(crate) model: Model,
     pub(crate) bounds: Bounds,
-    /// Tells this module's handles from another's. A clone has the same, and so takes the handles made before it.
-    id: u64,
+    lineage: Lineage,
     /// The order of the values that existed at the last sort, and how many there were.
     sorted: (Vec<ValueId>, usize),
 }
@@ -66,8 +65,8 @@ impl Module {
 
     /// Takes another graph with the same parameters, such as a quantized copy. Every handle from before becomes stale.
     pub fn set_model(&mut self, model: Model) {
-        let Self { model, id, .. } = Self::from(model);
-        (self.model, self.id) = (model, id);
+        let Self { model, lineage, .. } = Self::from(model);
+        (self.model, self.lineage) = (model, lineage);
         self.sort();
     }
 
@@ -178,11 +177,12 @@ impl Module {
     }
 
     pub(super) fn handle(&self, value: ValueId) -> Instruction {
-        Instruction { module: self.id, value }
+        Instruction { module: self.lineage.maker_of(value.index()), value }
     }
 
     pub(super) fn value(&self, Instruction { module, value }: Instruction) -> Result<ValueId> {
-        let is_ours = module == self.id && value.index() < self.graph().value_table_len();
+        let is_ours =
+            module == self.lineage.maker_of(value.index()) && value.index() < self.graph().value_table_len();
         ensure!(is_ours, Options, "the instruction belongs to another module");
         ensure!(
             self.graph().definition(value) != Definition::Removed,
@@ -197,6 +197,19 @@ impl Module {
     }
 }
 
+impl Clone for Module {
+    fn clone(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            is_entry_point: self.is_entry_point,
+            model: self.model.clone(),
+            bounds: self.bounds.clone(),
+            lineage: self.lineage.branch(self.graph().value_table_len()),
+            sorted: self.sorted.clone(),
+        }
+    }
+}
+
 impl Default for Module {
     fn default() -> Self {
         Self::new()
@@ -205,9 +218,8 @@ impl Default for Module {
 
 impl From<Model> for Module {
     fn from(model: Model) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let (id, bounds) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), Bounds::default());
-        Self { name: String::new(), is_entry_point: false, model, bounds, id, sorted: (Vec::new(), 0) }
+        let (lineage, bounds) = (Lineage::new(), Bounds::default());
+        Self { name: String::new(), is_entry_point: false, model, bounds, lineage, sorted: (Vec::new(), 0) }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sardonyx_ir::onnx::proto::{Bytes, ModelProto, map_file, read_file};
 use sardonyx_ir::ops::CustomOperators;
-use sardonyx_ir::{bail, ensure, error};
+use sardonyx_ir::{Input, bail, ensure, error};
 
 use super::tensorflow::{self, ImageLayout, TensorFlowOptions};
 use super::{Bounds, Module, Program};
@@ -60,7 +60,8 @@ impl ParseOptions {
         self
     }
 
-    /// Gives every other dimension of the inputs that is not fixed a length or a range.
+    /// Gives every other dimension of the inputs that is not fixed a length or a range. Inputs that have a default
+    /// value are left as they are.
     pub fn default_dimension(self, dimension: impl Into<Dimension>) -> Self {
         Self { default_dimension: Some(dimension.into()), ..self }
     }
@@ -266,7 +267,7 @@ impl ParseOptions {
         let inputs = graph.inputs().to_vec();
         let mut changed = false;
         for (index, input) in inputs.iter().enumerate() {
-            let fact = self.input_fact(&input.name, graph.fact(input.value), bounds)?;
+            let fact = self.input_fact(input, graph.fact(input.value), bounds)?;
             changed |= fact != *graph.fact(input.value);
             graph.set_input_fact(index, &fact);
         }
@@ -277,7 +278,10 @@ impl ParseOptions {
         }
     }
 
-    fn input_fact(&self, input: &str, declared: &Fact, bounds: &mut Bounds) -> Result<Fact> {
+    fn input_fact(&self, input: &Input, declared: &Fact, bounds: &mut Bounds) -> Result<Fact> {
+        // A weight that may be overridden has lengths of its own, which a batch size must not replace.
+        let default_dimension = self.default_dimension.as_ref().filter(|_| input.default.is_none());
+        let input = &*input.name;
         let mut fact = declared.clone();
         if let Some(dimensions) = self.shapes.get(input) {
             let dims =
@@ -293,9 +297,7 @@ impl ParseOptions {
             .filter(|(_, dim): &(_, &mut Dim)| dim.as_i64().is_none());
         for (axis, dim) in open {
             let name = name_of(dim);
-            if let Some(given) =
-                name.and_then(|name| self.dimensions.get(name)).or(self.default_dimension.as_ref())
-            {
+            if let Some(given) = name.and_then(|name| self.dimensions.get(name)).or(default_dimension) {
                 *dim =
                     bounds.declare(&name.into_iter().fold(given.clone(), Dimension::named), input, axis)?;
             }

@@ -96,13 +96,19 @@ impl Session {
         }
     }
 
+    /// The last buffer that is given for an output, under any of its names.
+    fn buffer_of<'a>(&self, output: usize, options: &'a RunOptions) -> Option<&'a Tensor> {
+        let is_for_it = |name: &str| position("output", self.outputs(), name).is_ok_and(|at| at == output);
+        options.output_buffers.iter().rfind(|(name, _)| is_for_it(name)).map(|(_, buffer)| buffer)
+    }
+
     /// Moves an output to where the caller wants it, if the step that made it could not.
     pub(super) fn deliver(&self, output: usize, value: &mut Value, options: &RunOptions) -> Result<()> {
         let (name, engine) = (self.outputs()[output].name(), &self.shared.engine);
-        let buffer = options.output_buffers.iter().find(|(other, _)| other == name);
+        let buffer = self.buffer_of(output, options);
         let Some(gpu) = &engine.gpu else { return Ok(()) };
         let moved = match (buffer, &mut *value) {
-            (Some((_, buffer)), value) => {
+            (Some(buffer), value) => {
                 value.as_tensor().and_then(|tensor| gpu.overwrite(buffer, tensor, options.stream))
             }
             (None, Value::Tensor(tensor))
@@ -118,5 +124,23 @@ impl Session {
         };
         *value = moved.map_err(|error| error.note(format!("for output {name:?}")))?.into();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Model, Options, RunOptions, Session, Tensor, ir};
+
+    #[test]
+    fn an_output_gets_the_last_buffer_that_names_it() {
+        let graph = ir::Graph::parse("graph(%x: f32[]) { %y = Neg(%x) return %y, %x as z }").unwrap();
+        let session = Session::new(Model::new(graph), &Options::new()).unwrap();
+        for names in [["y", "y"], ["y", "y:0"], ["y:0", "y"], ["z", "y:0"]] {
+            let [first, last] = [1f32, 2.0].map(Tensor::scalar);
+            let options =
+                RunOptions::new().output_buffer(names[0], first).output_buffer(names[1], last.clone());
+            assert_eq!(session.buffer_of(0, &options), Some(&last));
+            assert_eq!(session.buffer_of(1, &options).is_some(), names[0] == "z");
+        }
     }
 }

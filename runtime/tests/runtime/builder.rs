@@ -180,3 +180,14 @@ fn entry_points_are_listed_selected_and_run() {
     let outputs = negate.run([("in \"x\"", Tensor::new(&[1, 1], vec![2f32]).unwrap())]).unwrap();
     assert_eq!(outputs.tensor("y").unwrap().to_f64().unwrap(), -2.);
 }
+
+#[test]
+fn a_clone_takes_only_the_handles_that_were_made_before_it() {
+    let (mut module, x, relu) = rectifier();
+    let mut clone = module.clone();
+    let (ours, theirs) =
+        (module.add_instruction("Neg", [x]).unwrap(), clone.add_instruction("Abs", [x]).unwrap());
+    assert_eq!([x, ours, theirs].map(|handle| module.contains(handle)), [true, true, false]);
+    assert_eq!([x, ours, theirs].map(|handle| clone.clone().clone().contains(handle)), [true, false, true]);
+    assert_eq!(clone.users(x).unwrap(), [relu, theirs]);
+}

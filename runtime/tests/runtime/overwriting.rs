@@ -57,3 +57,13 @@ fn a_mapped_file_may_be_replaced_by_saving() {
         assert_eq!([looked_up(&old), looked_up(&Session::open(&path).unwrap())], [1.5, 2.5]);
     }
 }
+
+#[test]
+fn a_library_is_not_replaced_by_a_file_that_is_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("libmodel.so.1");
+    fs::write(&path, "library").unwrap();
+    let error = Program::from(lookup(1.5)).save(&path, &SaveOptions::new()).unwrap_err();
+    assert!(error.message().contains("`sardonyx compile`"), "{error}");
+    assert_eq!(fs::read(path).unwrap(), b"library");
+}

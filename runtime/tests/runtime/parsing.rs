@@ -96,3 +96,13 @@ fn unsupported_operators_are_listed_without_failing() {
         [("Frobnicate".to_owned(), 2)].into()
     );
 }
+
+#[test]
+fn the_default_dimension_spares_inputs_that_have_a_default() {
+    let text = "graph(%x: f32[batch], %w: f32[k] = f32[3]{1}) { %y = Concat(%x, %w, axis=0) return %y }";
+    let session = session(text, ParseOptions::new().default_dimension(2)).unwrap();
+    let shapes: Vec<_> = session.inputs().iter().map(|port| port.shape().unwrap().to_string()).collect();
+    assert_eq!(shapes, ["f32[2]", "f32[k]"]);
+    let outputs = session.run([("x", Tensor::vector([0f32; 2])), ("w", Tensor::vector([0f32; 3]))]).unwrap();
+    assert_eq!(outputs.tensor("y").unwrap().len(), 5);
+}
