@@ -80,6 +80,7 @@ pub(crate) fn write_atomically(
             draft.rewind()?;
             return Ok(io::copy(&mut draft, &mut File::create(path)?).map(drop)?);
         }
+        #[cfg_attr(not(unix), expect(unused_mut))]
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
