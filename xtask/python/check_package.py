@@ -56,6 +56,7 @@ def main() -> None:
         "wheel", nargs="?", type=Path, help="default: build the last commit, through git and pip"
     )
     parser.add_argument("--runtime", type=Path, help="a libsardonyx.so of the same build, to compile with")
+    parser.add_argument("--any-size", action="store_true", help="for a wheel without optimizations")
     arguments = parser.parse_args()
     wheel = arguments.wheel
     requirement = str(wheel.resolve()) if wheel else f"git+{Path.cwd().as_uri()}#subdirectory=python"
@@ -63,7 +64,7 @@ def main() -> None:
         check(requirement, Path(folder), arguments.runtime)
     if wheel:
         print(f"{wheel.name} has {wheel.stat().st_size / 1e6:.1f} MB")
-        if wheel.stat().st_size >= MOST_WHEEL_BYTES:
+        if wheel.stat().st_size >= MOST_WHEEL_BYTES and not arguments.any_size:
             sys.exit(f"the wheel must be under {MOST_WHEEL_BYTES / 1e6:.0f} MB")
 
 

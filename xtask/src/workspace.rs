@@ -12,7 +12,7 @@ use xshell::{Cmd, Shell, cmd};
 /// That of every crate.
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, PartialEq)]
 pub(crate) struct Profile {
     /// Build without optimizations, to try the task quickly
     #[arg(long)]

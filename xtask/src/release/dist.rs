@@ -22,6 +22,7 @@ pub(crate) struct Dist {
     name: String,
     archive: PathBuf,
     wheel: PathBuf,
+    profile: Profile,
 }
 
 impl Dist {
@@ -48,11 +49,11 @@ impl Dist {
         for file in [&archive, &wheel] {
             println!("{}: {:.1} MB", file.display(), file.metadata()?.len() as f64 / 1e6);
         }
-        Ok(Self { name, archive, wheel })
+        Ok(Self { name, archive, wheel, profile })
     }
 
     pub(super) fn check(&self, sh: &Shell) -> Result<()> {
-        let (folder, Self { name, archive, wheel }) = (sh.create_temp_dir()?, self);
+        let (folder, Self { name, archive, wheel, profile }) = (sh.create_temp_dir()?, self);
         let (outside, root) = (folder.path(), folder.path().join(name));
         cmd!(sh, "tar -xzf {archive} -C {outside}").run()?;
         let user = Shell::new()?;
@@ -60,7 +61,8 @@ impl Dist {
         let command = root.join(format!("bin/sardonyx{EXE_SUFFIX}"));
         let mut steps = vec![("archive", run_readme(&user, &command))];
 
-        let mut check_wheel = Environment::Light.script(sh, "check_package")?.arg(wheel);
+        let any_size = (*profile == Profile::DEBUG).then_some("--any-size");
+        let mut check_wheel = Environment::Light.script(sh, "check_package")?.arg(wheel).args(any_size);
         if cfg!(target_os = "linux") {
             let compile = cmd!(user, "{command} compile examples/digits/model.onnx -o model.so");
             steps
