@@ -5,6 +5,8 @@ mod bfloat;
 mod conv;
 mod elementwise;
 mod gemm;
+#[cfg(unix)]
+mod guard_pages;
 mod harness;
 mod integer;
 mod math;
