@@ -94,6 +94,17 @@ impl Limits {
         Ok(())
     }
 
+    /// An empty tensor takes no memory, but a kernel may loop over its other axes, which `span` multiplies.
+    pub(crate) fn admit_empty(&self, dtype: DType, shape: &[usize], span: u64) -> Result<()> {
+        ensure!(
+            span <= self.tensor_bytes,
+            OutOfMemory,
+            "{dtype}{shape:?} is too large: it is empty, but its other axes span {span} bytes, over the limit tensor_bytes={}",
+            size(self.tensor_bytes)
+        );
+        Ok(())
+    }
+
     pub(crate) fn admit_depth(&self, Depth { subgraphs, calls }: Depth) -> Result<()> {
         for (what, depth, name, most) in [
             ("subgraphs", subgraphs, "subgraph_depth", self.subgraph_depth),

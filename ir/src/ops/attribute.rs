@@ -63,9 +63,14 @@ macro_rules! fields {
     )*};
 }
 
+/// The bound lets rules and kernels add counts, and multiply two, without an overflow.
+fn is_count(value: &i64) -> bool {
+    (0..1 << 31).contains(value)
+}
+
 fields! {
     i64, "an integer", this => Int(*this), { Int(value) => value };
-    usize, "a count", this => Int(*this as i64), { Int(value) if value >= 0 => value as usize };
+    usize, "a count below 2^31", this => Int(*this as i64), { Int(value) if is_count(&value) => value as usize };
     bool, "0 or 1", this => Int((*this).into()), { Int(value) => value != 0 };
     f32, "a float", this => Float(*this), { Float(value) => value, Int(value) => value as f32 };
     String, "a string", this => String(this.clone()), { String(value) => value };
@@ -76,8 +81,8 @@ fields! {
         String(text) => DType::from_name(&text).ok_or_else(|| error!(Model, "{text:?} is not an element type"))?
     };
     Vec<i64>, "a list of integers", this => Ints(this.clone()), { Ints(values) => values };
-    Vec<usize>, "a list of counts", this => Ints(this.iter().map(|&value| value as i64).collect()), {
-        Ints(values) if values.iter().all(|&value| value >= 0) => values.iter().map(|&value| value as usize).collect()
+    Vec<usize>, "a list of counts below 2^31", this => Ints(this.iter().map(|&value| value as i64).collect()), {
+        Ints(values) if values.iter().all(is_count) => values.iter().map(|&value| value as usize).collect()
     };
     Vec<f32>, "a list of floats", this => Floats(this.clone()), {
         Floats(values) => values,

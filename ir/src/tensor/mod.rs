@@ -52,6 +52,9 @@ pub(crate) fn element_count(dtype: DType, shape: &[usize]) -> Result<usize> {
         OutOfMemory,
         "{dtype}{shape:?} is too large to allocate"
     );
+    if let Some(span) = span.filter(|_| shape.contains(&0)) {
+        Limits::current().admit_empty(dtype, shape, span as u64)?;
+    }
     Ok(shape.iter().product())
 }
 

@@ -1,5 +1,7 @@
 //! Windows over channels-first images with any number of axes, for what the tuned kernels do not cover.
 
+use std::ops::Range;
+
 use sardonyx_simd::Window;
 
 use crate::prelude::*;
@@ -60,20 +62,42 @@ impl<'a> Taps<'a> {
         body: &mut impl FnMut(usize, usize, usize),
     ) {
         let window = &self.windows[axis];
-        let (source, first_tap) = (source * window.input, tap * window.kernel);
-        for tap in 0..window.kernel {
-            if axis + 1 == self.windows.len() {
-                for column in 0..window.output {
-                    if let Some(position) = self.position(window, column, tap) {
-                        body(column, source + position, first_tap + tap);
-                    }
-                }
-            } else {
-                let rows = rows / window.output;
-                if let Some(position) = self.position(window, row / rows, tap) {
-                    self.descend(axis + 1, row % rows, rows, [source + position, first_tap + tap], body);
-                }
+        // Only a pooling can have so many taps, and it does not number them.
+        let (source, first_tap) = (source * window.input, tap.wrapping_mul(window.kernel));
+        let reads = |at: usize| {
+            let read =
+                move |tap| Some((source + self.position(window, at, tap)?, first_tap.wrapping_add(tap)));
+            self.taps(window, at).filter_map(read)
+        };
+        if axis + 1 == self.windows.len() {
+            for column in 0..window.output {
+                reads(column).for_each(|(source, tap)| body(column, source, tap));
             }
+        } else {
+            let rows = rows / window.output;
+            reads(row / rows).for_each(|read| self.descend(axis + 1, row % rows, rows, read.into(), body));
+        }
+    }
+
+    /// How many taps fall on the input for an output of a plane, unless the windows are transposed.
+    pub(super) fn count_at(&self, mut output: usize) -> f64 {
+        let along = |window: &Window| {
+            let at = output % window.output;
+            output /= window.output;
+            self.taps(window, at).len() as f64
+        };
+        self.windows.iter().rev().map(along).product()
+    }
+
+    /// The taps that may fall on the input. A pooling's window can be far larger than that.
+    fn taps(&self, window: &Window, at: usize) -> Range<usize> {
+        let before = |edge: usize| {
+            edge.saturating_sub(at * window.stride).div_ceil(window.dilation).min(window.kernel)
+        };
+        if self.is_transposed {
+            0..window.kernel
+        } else {
+            before(window.pad_before)..before(window.pad_before + window.input)
         }
     }
 

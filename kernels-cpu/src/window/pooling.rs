@@ -149,9 +149,7 @@ impl Compute for ops::AveragePool {
             let y = outputs.slice::<T>(0)?;
             fold_windows(cpu, &Taps::new(&windows, false), x.as_slice()?, y, 0.0, T::plus);
             counted.for_each_row(cpu, y, 1, |_, row, sums| {
-                let mut counts = filled(0usize, sums.len());
-                counted.visit(row, &mut |column, _, _| counts[column] += 1);
-                sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum /= count as T);
+                (row * sums.len()..).zip(sums).for_each(|(at, sum)| *sum /= counted.count_at(at) as T);
             });
             Ok(())
         })

@@ -127,21 +127,35 @@ impl CachedRecord {
     }
 }
 
+/// A run is checked against the ports, and the kernels rely on that, so each graph of a file must agree with them.
+fn check_ports<'a>(graph: &Graph, inputs: impl Iterator<Item = &'a Port>, outputs: &[Port]) -> Result<()> {
+    // In text, all unnamed dimensions look alike.
+    let parameters = graph.inputs().iter().map(|input| graph.fact(input.value).to_string());
+    let agrees =
+        parameters.eq(inputs.map(|port| port.fact().to_string())) && graph.outputs().len() == outputs.len();
+    if agrees { Ok(()) } else { Err(damaged("a graph has other inputs or outputs than its cache lists")) }
+}
+
 impl CachedEntry {
     /// Gives `None` if the kernels do not ask for what was packed.
     fn load(&self, saved: &Arc<Saved>, position: usize, engine: &Engine) -> Result<Option<Entry>> {
         let read = |section| exact::decode(&saved.archive.model(section)?.0, &saved.custom);
         let replay = self.packed.iter().map(|record| record.load(&saved.archive)).collect::<Result<_>>()?;
-        let (usual, Some(_)) = Executable::build(read(self.graph)?.graph, engine, Some(replay))? else {
-            return Ok(None);
-        };
-
         let (module, mut model, file) =
             (&saved.manifest.modules[position], read(self.ports[0])?, saved.clone());
         let graphs = [std::mem::take(&mut model.graph), read(self.ports[1])?.graph];
         let ports = graphs.map(|graph| Port::inputs_of(&graph, &module.bounds));
         model.opsets.clone_from(&module.source_opsets);
-        let variants = Variants::new(usual, Some(Box::new(move || Ok(file.module(position)?.model.graph))));
+
+        let graph = read(self.graph)?.graph;
+        check_ports(&graph, ports[0].iter().filter(|port| port.default_value().is_none()), &ports[1])?;
+        let (usual, Some(_)) = Executable::build(graph, engine, Some(replay))? else { return Ok(None) };
+        let [inputs, outputs] = ports.clone();
+        let source = move || {
+            let graph = file.module(position)?.model.graph;
+            check_ports(&graph, inputs.iter(), &outputs).map(|()| graph)
+        };
+        let variants = Variants::new(usual, Some(Box::new(source)));
         Entry::new(module.name.clone(), ports, model, module.bounds.clone(), variants, engine).map(Some)
     }
 }

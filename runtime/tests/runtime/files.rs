@@ -108,6 +108,21 @@ fn damage_is_refused_or_lies_in_what_is_not_used() {
 }
 
 #[test]
+fn a_section_from_another_program_is_refused_despite_its_checksum() {
+    let save = |dtype| {
+        let graph = Graph::parse(&format!("graph(%x: {dtype}[2, 3]) {{ %y = Transpose(%x) return %y }}"));
+        let bytes = Program::from(Model::new(graph.unwrap())).to_bytes(&compiled().json(true)).unwrap();
+        (serde_json::from_slice::<serde_json::Value>(&bytes).unwrap(), String::from_utf8(bytes).unwrap())
+    };
+    let ((ours, text), (theirs, _)) = (save("f32"), save("f64"));
+    // The second section lists the cache's inputs.
+    let swap = |text: String, key| text.replace(&ours[key][1].to_string(), &theirs[key][1].to_string());
+    let forged = ["sections", "checksums"].into_iter().fold(text, swap);
+    let error = ParseOptions::new().load_bytes(forged, &Options::new()).unwrap_err();
+    assert!(error.message().contains("other inputs or outputs than its cache lists"), "{error}");
+}
+
+#[test]
 fn a_newer_file_is_refused() {
     let mut binary = program().to_bytes(&SaveOptions::new()).unwrap();
     binary[8] = 2;

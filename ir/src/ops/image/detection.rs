@@ -33,6 +33,14 @@ impl Operator for RoiAlign {
     }
 
     fn types(&self, operands: &Operands<'_>) -> Result<Types> {
+        // Its square is the work for each element, and real models have 2.
+        const MOST_SAMPLES: i64 = 256;
+        let ratio = self.sampling_ratio;
+        ensure!(
+            ratio <= MOST_SAMPLES,
+            Model,
+            "`sampling_ratio` is {ratio}, but must be at most {MOST_SAMPLES}"
+        );
         Ok([operands.float_dtype([0, 1])?.into()].into())
     }
 
