@@ -19,10 +19,13 @@ mod workload;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 
 use clap::Parser;
+use sardonyx::{Port, Value};
 
 use crate::commands::Command;
+use crate::files::{Formats, Reader, Side};
 
 const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
@@ -37,6 +40,12 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(command) => execute(command),
         Err(message) => explain_usage(&message),
     }
+}
+
+/// Reads a file as `--inputs` does. It is public for the fuzz targets.
+#[doc(hidden)]
+pub fn read_inputs(path: &Path, ports: &[Port]) -> anyhow::Result<Vec<(String, Value)>> {
+    Reader::new(&Formats::default(), Side::Input, false).all(path, ports)
 }
 
 /// Help and the version arrive as errors too.

@@ -22,6 +22,7 @@ const EDGES: &[(&str, &str)] = &[
     ("cli", "sardonyx"),
     ("capi", "sardonyx"),
     ("python", "sardonyx cli"),
+    ("fuzz", "sardonyx cli"),
     ("xtask", ""),
 ];
 

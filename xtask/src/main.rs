@@ -67,7 +67,7 @@ enum Task {
     Browser(Browser),
     /// Build and check the Python package
     Python(Package),
-    /// Run a generating test for long
+    /// Test for long on generated graphs or mutated files
     #[command(subcommand)]
     Fuzz(Fuzz),
     /// Run one session from 8 threads for long, and check its results and its memory
@@ -148,6 +148,7 @@ const FULL: &[&str] = &[
     "browser",
     "python",
     "fuzz graphs",
+    "fuzz inputs",
     "soak",
     "emulate neon --all",
     "emulate avx512",
