@@ -21,6 +21,7 @@ pub mod pool;
 pub mod pooling;
 pub mod rows;
 pub mod simd;
+mod sync;
 pub mod transpose;
 mod window;
 mod words;

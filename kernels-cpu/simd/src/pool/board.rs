@@ -5,12 +5,13 @@
 //! counting it. So the job's borrow never dangles, and nobody waits for a thread that has claimed nothing.
 
 use std::any::Any;
-use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
+
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
+use crate::sync::{Mutex, UnsafeCell};
 
 /// The most tasks in one job: a share keeps both of its ends in one atomic word.
 pub(super) const MAX_TASKS: usize = u32::MAX as usize;
@@ -90,7 +91,7 @@ impl Board {
         self.uncounted.0.store(tasks.len(), Relaxed);
         for (thread, share) in busy.iter().enumerate() {
             // SAFETY: the share is empty, so nobody reads its job before the store below.
-            unsafe { *share.job.get() = Job { task, first: tasks.start } };
+            share.job.with_mut(|job| unsafe { *job = Job { task, first: tasks.start } });
             share.range.store(bound(thread) | (bound(thread + 1) << 32), Release);
         }
         // Pairs with the fence in `sleep`: either the sleeper sees its tasks or it is seen asleep.
@@ -109,7 +110,7 @@ impl Board {
             let share = &self.shares[owner];
             while let Some(index) = share.claim(owner == thread) {
                 // SAFETY: the claimed task is uncounted, so the job is the current one and its task is alive.
-                let (task, first) = unsafe { (&*(*share.job.get()).task, (*share.job.get()).first) };
+                let (task, first) = share.job.with(|job| unsafe { (&*(*job).task, (*job).first) });
                 if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| task(first + index))) {
                     self.panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
                     self.panicked.store(true, Relaxed);

@@ -3,21 +3,19 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
-use std::{hint, io, mem, panic};
+use std::time::Duration;
+use std::{io, mem, panic};
 
 use super::board::Board;
 use super::fork;
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{Arc, spin_until};
 
 /// How long all idle workers together spin before they park. Waking one costs tens of microseconds.
 const SPIN_BUDGET: Duration = Duration::from_micros(600);
 /// However many workers share the budget, each one's spin bridges the gap between two operators.
 const MIN_SPIN: Duration = Duration::from_micros(40);
-/// A spinning thread offers its core to other processes this often.
-const YIELD_PERIOD: Duration = Duration::from_micros(30);
 
 struct Shared {
     board: Board,
@@ -94,28 +92,6 @@ fn serve(shared: &Shared, index: usize, spin: Duration) {
             board.work(index);
         } else {
             board.sleep(index, thread::park);
-        }
-    }
-}
-
-/// Whether `ready` came true within `limit`.
-fn spin_until(limit: Duration, ready: impl Fn() -> bool) -> bool {
-    let mut started = None;
-    let mut next_yield = YIELD_PERIOD;
-    loop {
-        for _ in 0..64 {
-            if ready() {
-                return true;
-            }
-            hint::spin_loop();
-        }
-        let waited = started.get_or_insert_with(Instant::now).elapsed();
-        if waited >= limit {
-            return false;
-        }
-        if waited >= next_yield {
-            thread::yield_now();
-            next_yield = waited + YIELD_PERIOD;
         }
     }
 }

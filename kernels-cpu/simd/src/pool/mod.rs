@@ -11,14 +11,15 @@ mod scratch;
 mod shelf;
 mod split;
 
-use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, io, mem, panic, thread};
 
 use crew::Crew;
 pub use disjoint::Disjoint;
 pub use scratch::{ScratchRefused, with_scratch};
 pub use shelf::{release_scratch, trim_scratch};
+
+use crate::sync::UnsafeCell;
+use crate::sync::atomic::{AtomicUsize, Ordering};
 
 /// A fixed set of threads that run numbered tasks. The calling thread is one of them.
 pub struct ThreadPool {
@@ -105,7 +106,7 @@ impl<'a> Lease<'a> {
     /// The crew, started afresh after a `fork`; `None` while the system refuses new threads.
     fn crew(&mut self) -> Option<&Crew> {
         // SAFETY: there is one lease at a time, and it is borrowed mutably.
-        let crew = unsafe { &mut *self.0.crew.get() };
+        let crew = self.0.crew.with_mut(|crew| unsafe { &mut *crew });
         if crew.is_inherited() {
             drop(mem::replace(crew, Crew::start(self.0.threads).ok()?));
         }
