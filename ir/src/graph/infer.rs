@@ -103,7 +103,8 @@ impl Graph {
         Ok(changed)
     }
 
-    /// Takes over what an earlier graph knew of a value's shape, apart from its unnamed symbols.
+    /// Takes over what an earlier graph knew of a value's shape, apart from its unnamed symbols. That comes from a
+    /// file, so a length that inference has fixed stands: the value's contents rest on it.
     pub(crate) fn assume(&mut self, value: super::ValueId, known: &Fact) {
         let (fact, Some(known)) = (&mut self.entry_mut(value).fact, known.dims()) else { return };
         let is_named = |dim: &Dim| {
@@ -112,7 +113,7 @@ impl Graph {
         let dims = fact.shape.get_or_insert_with(|| known.iter().map(|_| Dim::UNKNOWN).collect());
         dims.iter_mut()
             .zip(known)
-            .filter(|(_, known)| is_named(known))
+            .filter(|(dim, known)| dim.as_i64().is_none() && is_named(known))
             .for_each(|(dim, known)| *dim = known.clone());
         fact.name_unknowns();
     }

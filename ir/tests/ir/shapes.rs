@@ -46,3 +46,15 @@ fn an_axis_that_may_have_length_one_leaves_a_squeeze_open() {
     assert_eq!(fact("f32[1, n]", "%y = Squeeze(%x)"), "f32");
     assert_eq!(fact("f32[1, n + 2]", "%y = Squeeze(%x)"), "f32[n + 2]");
 }
+
+#[test]
+fn a_saved_fact_cannot_overrule_a_fixed_length() {
+    use sardonyx_ir::onnx::exact;
+
+    let text = "graph(%x: f32[]) { %s = Shape(%x) %y = Mul(%s, %s) return %y }";
+    let (model, mut custom) = (sardonyx_ir::Model::new(text.parse().unwrap()), Default::default());
+    let mut proto = exact::encode(&model, true, &mut custom).unwrap();
+    proto.graph.as_mut().unwrap().value_info[0].doc_string = "i64[3]".into();
+    let graph = exact::decode(&proto, &custom).unwrap().graph;
+    assert_eq!(graph.fact(graph.outputs()[0].value).to_string(), "i64[0]");
+}
