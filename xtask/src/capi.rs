@@ -249,6 +249,8 @@ impl User {
         let (source, digits) = (self.capi.join("examples/go/main.go"), &self.digits);
         let run =
             cmd!(self.sh, "go run {source} {digits}").env("CGO_ENABLED", "1").env("GOTOOLCHAIN", "local");
+        // A cache that outlived this prefix would keep the flags that pkg-config gave for it.
+        let run = run.env("GOCACHE", self.sh.current_dir().join("go-cache"));
         prints(run.env("LD_LIBRARY_PATH", self.prefix.join("lib")), "7")
     }
 
