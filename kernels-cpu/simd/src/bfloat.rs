@@ -12,7 +12,7 @@ use crate::gemm::sink::Sink;
 use crate::gemm::{Format, MatrixBytes, OutOfMemory, Output};
 use crate::pool::with_scratch;
 use crate::simd::{Simd, kernel};
-use crate::words::{Dimensions, Dot, Patches, Strip, WordMatrix, multiply};
+use crate::words::{Dimensions, Dot, Grain, Patches, ROWS_AHEAD, Strip, WordMatrix, multiply};
 use crate::{Cpu, Isa};
 
 /// With less depth, or fewer columns in a group, rounding takes as long as it saves.
@@ -24,9 +24,12 @@ pub struct Bf16Weights(WordMatrix);
 
 /// Made only for an instruction set that [multiplies bfloat16](Isa::multiplies_bf16).
 #[derive(Clone, Copy)]
-struct Halves;
+pub(crate) struct Halves;
 
 impl Dot for Halves {
+    #[cfg(target_arch = "x86_64")]
+    const OF_HALVES: bool = true;
+
     #[inline(always)]
     fn dot<S: Simd>(self, s: S, sum: S::I32, a: S::I32, b: S::I32) -> S::I32 {
         // SAFETY: `self` proves the instruction.
@@ -105,8 +108,12 @@ impl Bf16Weights {
     fn pack(cpu: &Cpu, dimensions: Dimensions, source: MatrixBytes) -> Result<Self, OutOfMemory> {
         let (isa, width, depth) = (cpu.isa, panel_width(cpu.isa), dimensions.depth());
         assert!(isa.multiplies_bf16(), "{isa} was not asked to multiply bfloat16");
-        let words =
-            WordMatrix::pack(cpu, dimensions, depth.div_ceil(2).max(1), source.bytes, &|columns, panel| {
+        let words = WordMatrix::pack(
+            cpu,
+            dimensions,
+            Grain::of(isa).padded(depth.div_ceil(2)),
+            source.bytes,
+            &|columns, panel| {
                 with_scratch(2 * panel.len(), |wide: &mut [f32]| {
                     if depth == 0 {
                         return;
@@ -130,7 +137,8 @@ impl Bf16Weights {
                         }
                     });
                 });
-            });
+            },
+        );
         words.map(Self)
     }
 }
@@ -141,10 +149,14 @@ unsafe fn store(isa: Isa, strip: &Strip, sink: &Sink) {
     isa.dispatch(kernel!(|s, strip: &'a Strip<'a>, sink: &'a Sink<'a>| {
         let (sink, columns) = (*sink, strip.columns.clone());
         for (row, sums) in (strip.first_row..).zip(&*strip.sums) {
-            for (column, sums) in columns.clone().step_by(S::LANES).zip(sums.chunks_exact(S::LANES)) {
-                let sum = s.read(bytemuck::cast_slice(sums));
+            for (column, sums) in columns.clone().step_by(4 * S::LANES).zip(sums.chunks_exact(4 * S::LANES)) {
+                sink.request::<S, 4>(s, row + ROWS_AHEAD, column);
+                let mut vectors = [s.zero(); 4];
+                for (vector, sums) in vectors.iter_mut().zip(sums.chunks_exact(S::LANES)) {
+                    *vector = s.read(bytemuck::cast_slice(sums));
+                }
                 // SAFETY: the caller of `store` vouches for the strip.
-                unsafe { sink.store(s, sum, row * sink.values.stride, column, columns.end - column) };
+                unsafe { sink.store_row(s, vectors, row * sink.values.stride, column, columns.end - column) };
             }
         }
     }));

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::simd::{self, Kernel, Simd, kernel};
 
 const VARIABLE: &str = "SARDONYX_ISA";
-const NAMES: [&str; 4] = ["avx512", "avx2", "neon", "portable"];
+const NAMES: [&str; 5] = ["amx", "avx512", "avx2", "neon", "portable"];
 
 /// An instruction set that this processor has. Only detection makes one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Isa {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Token {
+    #[cfg(target_arch = "x86_64")]
+    Amx(simd::amx::Amx),
     #[cfg(target_arch = "x86_64")]
     Avx512(simd::Avx512),
     #[cfg(target_arch = "x86_64")]
@@ -43,6 +45,8 @@ impl Isa {
     /// Every instruction set that this processor has, fastest first.
     pub fn available() -> Vec<Self> {
         let detected = [
+            #[cfg(target_arch = "x86_64")]
+            simd::amx::Amx::detect().map(Token::Amx),
             #[cfg(target_arch = "x86_64")]
             simd::Avx512::detect().map(Token::Avx512),
             #[cfg(target_arch = "x86_64")]
@@ -80,9 +84,11 @@ impl Isa {
         }
     }
 
-    /// `avx512`, `avx2`, `neon` or `portable`.
+    /// `amx`, `avx512`, `avx2`, `neon` or `portable`.
     pub fn name(self) -> &'static str {
         match self.token {
+            #[cfg(target_arch = "x86_64")]
+            Token::Amx(_) => "amx",
             #[cfg(target_arch = "x86_64")]
             Token::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
@@ -124,7 +130,7 @@ impl Isa {
     pub fn dispatch<K: Kernel>(self, kernel: K) -> K::Output {
         match self.token {
             #[cfg(target_arch = "x86_64")]
-            Token::Avx512(s) => s.call(kernel),
+            Token::Amx(simd::amx::Amx(s)) | Token::Avx512(s) => s.call(kernel),
             #[cfg(target_arch = "x86_64")]
             Token::Avx2(s) => s.call(kernel),
             #[cfg(target_arch = "aarch64")]
@@ -133,6 +139,11 @@ impl Isa {
             #[cfg(feature = "emulated-isa")]
             Token::Emulated => simd::Portable::<16>.call(kernel),
         }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn amx(self) -> Option<simd::amx::Amx> {
+        if let Token::Amx(unit) = self.token { Some(unit) } else { None }
     }
 
     fn register_file(self) -> (usize, usize) {

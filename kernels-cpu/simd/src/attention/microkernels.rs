@@ -126,7 +126,9 @@ impl<const TRANSPOSED: bool> Multiply<TRANSPOSED> {
 }
 
 /// One step of a running softmax: turns scores into weights relative to the largest score so far.
-pub(super) struct Exponentiate {
+///
+/// If `PAIRED`, which needs leave to round, a row of weights holds two keys in bfloat16.
+pub(super) struct Exponentiate<const PAIRED: bool> {
     /// A panel of `keys` rows.
     pub(super) scores: *mut f32,
     pub(super) keys: usize,
@@ -138,7 +140,7 @@ pub(super) struct Exponentiate {
     pub(super) shrink: *mut f32,
 }
 
-impl PanelKernel for Exponentiate {
+impl<const PAIRED: bool> PanelKernel for Exponentiate<PAIRED> {
     #[inline(always)]
     unsafe fn run<S: Simd, const VECTORS: usize>(self, s: S) {
         let count = VECTORS * S::LANES;
@@ -153,10 +155,20 @@ impl PanelKernel for Exponentiate {
                 largest = largest.at_least(Floats::load(s, row(key), count).at_least(next));
             }
             let mut total = before.constant(0.0);
-            for key in 0..self.keys {
-                let weights = (Floats::load(s, row(key), count) - largest).exp_of_difference();
-                weights.store(row(key), count);
+            for key in (0..self.keys).step_by(if PAIRED { 2 } else { 1 }) {
+                let mut weights = (Floats::load(s, row(key), count) - largest).exp_of_difference();
                 total = total + weights;
+                if PAIRED {
+                    let mut next = total.constant(0.0);
+                    if key + 1 < self.keys {
+                        next = (Floats::load(s, row(key + 1), count) - largest).exp_of_difference();
+                    }
+                    total = total + next;
+                    for (low, high) in weights.vectors.iter_mut().zip(next.vectors) {
+                        *low = s.with_bits(s.pair_bf16(*low, high));
+                    }
+                }
+                weights.store(row(if PAIRED { key / 2 } else { key }), count);
             }
             let shrink = (before - largest).exp_of_difference();
             largest.store(self.largest, count);

@@ -3,12 +3,15 @@
 //! Every query of every head that shares one key/value head is a *column* of that head. Many columns are
 //! worked on in tiles, one column to a lane; a few are decoded one by one. Either way the memory needed is
 //! linear in the length of the sequence, and keys that no column of a tile can see are never read.
+//!
+//! With [leave to round](crate::Isa::with_bf16), and vectors of 16 lanes, the products of tiles are in bfloat16.
 
 mod decode;
 mod mask;
 mod microkernels;
 mod problem;
 mod rotary;
+mod rounded;
 mod tile;
 mod tiled;
 

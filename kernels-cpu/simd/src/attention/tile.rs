@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::microkernels::{Exponentiate, Multiply, PanelKernel, width};
 use super::problem::{Column, Problem, Rows};
+use super::rounded::{RUN, Rounded, words_of};
 use super::{Attention, Mask};
 use crate::math::Floats;
 use crate::simd::{MAX_LANES, Simd};
@@ -144,6 +145,77 @@ impl<'a, S: Simd> Tile<'a, S> {
         // SAFETY: the caller vouches for the keys, values and scores, and `new`'s for the state.
         unsafe {
             score.call(s, self.vectors);
+            self.adjust(range, scores);
+            Exponentiate::<false> { scores, keys: count, largest, total, shrink }.call(s, self.vectors);
+            weigh.call(s, self.vectors);
+        }
+    }
+
+    /// Turns the queries into words, once, for [`attend_rounded`](Self::attend_rounded).
+    ///
+    /// # Safety
+    /// The problem [suits](super::rounded::suits) that.
+    #[inline(always)]
+    pub(super) unsafe fn round_queries(&self) {
+        let (s, size) = (self.s, self.problem.spec.head_size);
+        for word in 0..words_of(size) {
+            let first = word / S::LANES * RUN + word % S::LANES;
+            for lane in (0..self.vectors * S::LANES).step_by(S::LANES) {
+                let mut halves = [s.zero(); 2];
+                // SAFETY: there are no more words than values, and none replaces a row that is still to be read.
+                unsafe {
+                    for (row, half) in (first..size).step_by(S::LANES).zip(&mut halves) {
+                        *half = s.load(self.row(row).add(lane));
+                    }
+                    s.store_i32(self.row(word).add(lane).cast(), s.pair_bf16(halves[0], halves[1]));
+                }
+            }
+        }
+    }
+
+    /// Like [`attend`](Self::attend), in bfloat16.
+    ///
+    /// # Safety
+    /// Besides, the queries are rounded, and `scores` has a row for each word of weights and each part of a value.
+    #[inline(always)]
+    pub(super) unsafe fn attend_rounded(
+        &self,
+        range: Range<usize>,
+        rows: Rounded,
+        scores: *mut f32,
+        first: bool,
+    ) {
+        let (s, spec, count) = (self.s, &self.problem.spec, range.len());
+        let ([largest, total, shrink], weighted) = (self.statistics(), self.row(spec.head_size));
+        // SAFETY: the caller vouches for the keys, values and scores, and `new`'s for the state.
+        unsafe {
+            rows.score(self.row(0), spec.head_size, scores, count);
+            self.adjust(range, scores);
+            Exponentiate::<true> { scores, keys: count, largest, total, shrink }.call(s, self.vectors);
+            let [padding, sums] =
+                [count.div_ceil(2), words_of(count)].map(|row| scores.add(row * width::<S>()));
+            padding.write_bytes(0, sums.offset_from_unsigned(padding));
+            rows.weigh(scores, count, if first { weighted } else { sums }, spec.value_size);
+            if !first {
+                self.update(
+                    weighted,
+                    0..spec.value_size,
+                    #[inline(always)]
+                    |row, lane, before| {
+                        let more = Floats::load(s, sums.add(row * width::<S>() + lane), S::LANES);
+                        before.mul_add(Floats::load(s, shrink.add(lane), S::LANES), more)
+                    },
+                );
+            }
+        }
+    }
+
+    /// Caps and masks a row of scores for each key of `range`.
+    #[inline(always)]
+    unsafe fn adjust(&self, range: Range<usize>, scores: *mut f32) {
+        let (spec, count) = (&self.problem.spec, range.len());
+        // SAFETY: the caller vouches for the rows.
+        unsafe {
             if spec.soft_cap.is_some() {
                 self.update(
                     scores,
@@ -158,8 +230,6 @@ impl<'a, S: Simd> Tile<'a, S> {
             if spec.causal_offset.is_some() {
                 self.hide_future(range, scores);
             }
-            Exponentiate { scores, keys: count, largest, total, shrink }.call(s, self.vectors);
-            weigh.call(s, self.vectors);
         }
     }
 

@@ -2,16 +2,19 @@
 
 use std::ops::Range;
 
-use super::microkernels::{panel_width, width};
+use super::microkernels::panel_width;
 use super::problem::{Problem, Rows};
+use super::rounded::{self, RUN, Rounded, words_of};
 use super::tile::{Tile, state_rows};
-use crate::Cpu;
 use crate::math::{Floats, in_steps};
 use crate::pool::with_scratch;
-use crate::simd::{Simd, kernel};
+use crate::simd::{MAX_LANES, Simd, kernel};
+use crate::{Cpu, Isa};
 
 const MAX_BATCH: usize = 32;
 const LINE: usize = 16;
+/// The most keys in a block of bfloat16, whose products are too short to repay a smaller one.
+const ROUNDED_BLOCK: usize = 4 * RUN;
 
 /// How a problem is cut up. Results depend on `block` alone, and that does not depend on the threads.
 struct Plan<'a> {
@@ -20,6 +23,10 @@ struct Plan<'a> {
     block: usize,
     /// The values in one tile's state.
     state_len: usize,
+    /// The values in the copies of a block's keys and of its values, and in its scores.
+    room: [usize; 3],
+    /// The instruction set, if products are in bfloat16.
+    rounding: Option<Isa>,
 }
 
 /// The distance between the rows of a copied block: an odd number of cache lines, so that all sets are used.
@@ -30,14 +37,21 @@ fn spacing(size: usize) -> usize {
 pub(super) fn run(cpu: &Cpu, problem: &Problem) {
     let spec = &problem.spec;
     let width = panel_width(cpu.isa.lanes(), cpu.isa.registers());
-    let largest_block = (cpu.caches.l1 / 4 / size_of::<f32>() / width).clamp(64, 256);
-    let block = spec.keys.div_ceil(spec.keys.div_ceil(largest_block).max(1)).max(1);
-    let plan = &Plan { problem, block, state_len: state_rows(spec) * width };
+    let even = |largest: usize| spec.keys.div_ceil(spec.keys.div_ceil(largest).max(1)).max(1);
+    let rounding = Some(cpu.isa).filter(|&isa| rounded::suits(isa, spec));
+    let (block, room) = if rounding.is_some() {
+        let block = even(ROUNDED_BLOCK).next_multiple_of(RUN);
+        let [keys, values] = Rounded::room(spec, block);
+        (block, [keys, values, block.max(words_of(block) + spec.value_size) * width])
+    } else {
+        let block = even((cpu.caches.l1 / 4 / size_of::<f32>() / width).clamp(64, 256));
+        (block, [spacing(spec.head_size), spacing(spec.value_size), width].map(|len| block * len))
+    };
+    let plan = &Plan { problem, block, state_len: state_rows(spec) * width, room, rounding };
 
     let tiles = problem.columns.div_ceil(width);
     let batch = (cpu.caches.l2 / 3 / size_of::<f32>() / plan.state_len).clamp(1, MAX_BATCH).min(tiles);
-    let scratch_len =
-        block * (spacing(spec.head_size) + spacing(spec.value_size) + width) + batch * plan.state_len;
+    let scratch_len = room.iter().sum::<usize>() + batch * plan.state_len;
     let cost = width.min(problem.columns) * (spec.keys + 16) * (spec.head_size + spec.value_size + 16) / 4;
     cpu.pool.for_each_range(problem.groups * tiles, cost, &|mut left| {
         with_scratch(scratch_len, |scratch: &mut [f32]| {
@@ -62,20 +76,26 @@ pub(super) fn run(cpu: &Cpu, problem: &Problem) {
 impl Plan<'_> {
     #[inline(always)]
     fn attend<S: Simd>(&self, s: S, group: usize, tiles: Range<usize>, scratch: &mut [f32]) {
-        let Self { problem, block, state_len } = *self;
+        let Self { problem, block, state_len, room, rounding } = *self;
         let spec = &problem.spec;
-        let (key_copy, scratch) = scratch.split_at_mut(block * spacing(spec.head_size));
-        let (value_copy, scratch) = scratch.split_at_mut(block * spacing(spec.value_size));
-        let (scores, states) = scratch.split_at_mut(block * width::<S>());
+        let (key_copy, scratch) = scratch.split_at_mut(room[0]);
+        let (value_copy, scratch) = scratch.split_at_mut(room[1]);
+        let (scores, states) = scratch.split_at_mut(room[2]);
         let states = states[..tiles.len() * state_len].as_mut_ptr();
         // SAFETY: each tile has its own state, and belongs to one task.
         let tile =
             |i: usize| unsafe { Tile::new(s, problem, group, tiles.start + i, states.add(i * state_len)) };
 
+        // Narrower instruction sets never round, and are spared the code.
+        let rounding = rounding.filter(|_| const { S::LANES == MAX_LANES });
         let mut visible = [const { 0..0 }; MAX_BATCH];
         let visible = &mut visible[..tiles.len()];
         for (i, visible) in visible.iter_mut().enumerate() {
             *visible = tile(i).start();
+            if rounding.is_some() {
+                // SAFETY: the plan rounds only where that suits.
+                unsafe { tile(i).round_queries() };
+            }
         }
         let [keys, values] = problem.keys_and_values(group);
         for start in (0..spec.keys).step_by(block) {
@@ -83,7 +103,12 @@ impl Plan<'_> {
             let parts = visible.iter().map(within).filter(|part| !part.is_empty());
             let Some(needed) = parts.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { continue };
             let mut rows = [keys.skip(needed.start), values.skip(needed.start)];
-            if tiles.len() > 1 {
+            let mut rounded = None;
+            if let Some(isa) = rounding {
+                // SAFETY: the problem has these keys and values, and the plan rounds only where that suits.
+                rounded =
+                    Some(unsafe { Rounded::new((s, isa), spec, rows, needed.len(), [key_copy, value_copy]) });
+            } else if tiles.len() > 1 {
                 // SAFETY: the problem has these keys and values.
                 rows = unsafe {
                     [
@@ -95,9 +120,15 @@ impl Plan<'_> {
             for (i, visible) in visible.iter().enumerate().filter(|(_, visible)| !within(visible).is_empty())
             {
                 let part = within(visible);
-                let rows = rows.map(|rows| rows.skip(part.start - needed.start));
+                let (before, scores, first) =
+                    (part.start - needed.start, scores.as_mut_ptr(), visible.start >= start);
                 // SAFETY: `part` is within `needed`, and no longer than a block.
-                unsafe { tile(i).attend(part, rows, scores.as_mut_ptr(), visible.start >= start) };
+                unsafe {
+                    match rounded {
+                        Some(rows) => tile(i).attend_rounded(part, rows.skip(before), scores, first),
+                        None => tile(i).attend(part, rows.map(|rows| rows.skip(before)), scores, first),
+                    }
+                }
             }
         }
         for i in 0..tiles.len() {

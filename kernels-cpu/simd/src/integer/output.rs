@@ -8,10 +8,7 @@ use crate::gemm::Output;
 use crate::gemm::sink::Sink;
 use crate::pool::Disjoint;
 use crate::simd::{MAX_LANES, Simd, kernel};
-use crate::words::{STRIP, Strip};
-
-/// How far below the row that is written the output is prefetched.
-const ROWS_AHEAD: usize = 4;
+use crate::words::{ROWS_AHEAD, STRIP, Strip};
 
 /// Where an integer product goes, in rows that follow one another. Scales and biases have a value for each column.
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use crate::gemm::OutOfMemory;
 use crate::gemm::microkernel::{panel_vectors, panel_width};
 use crate::pool::with_scratch;
 use crate::simd::{ByteDot, Simd, kernel};
-use crate::words::{Block, Dot, Panel, Patches, Rows, Strip, WordMatrix, multiply};
+use crate::words::{Block, Dot, Grain, Panel, Patches, Rows, Strip, WordMatrix, multiply};
 use crate::{Cpu, Isa};
 
 /// The product of bytes that a processor has.
@@ -173,7 +173,10 @@ impl Dense {
 /// Packs columns of some multiple of `unit` words, whose bytes are in this `order`.
 fn pack(cpu: &Cpu, source: &Source, unit: usize, order: [usize; 4]) -> Result<WordMatrix, OutOfMemory> {
     let Source { dimensions, bytes, flip, strides: [column_stride, input_stride], .. } = *source;
-    let (depth, width) = (dimensions.depth().div_ceil(4).max(1).next_multiple_of(unit), panel_width(cpu.isa));
+    let (depth, width) = (
+        Grain::of(cpu.isa).padded(dimensions.depth().div_ceil(4)).next_multiple_of(unit),
+        panel_width(cpu.isa),
+    );
     WordMatrix::pack(cpu, dimensions, depth, bytes, &|columns, panel| {
         with_scratch(depth, |words: &mut [[u8; 4]]| {
             words.fill([0; 4]);

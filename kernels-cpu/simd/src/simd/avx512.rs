@@ -47,6 +47,18 @@ unsafe fn vdpbf16ps(mut sum: __m512, a: __m512i, b: __m512i) -> __m512 {
     sum
 }
 
+/// In assembly for the same reason.
+#[target_feature(enable = "avx512f")]
+#[inline]
+unsafe fn vcvtne2ps2bf16(high: __m512, low: __m512) -> __m512i {
+    let both;
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!("vcvtne2ps2bf16 {}, {}, {}", lateout(zmm_reg) both, in(zmm_reg) high, in(zmm_reg) low, options(pure, nomem, nostack))
+    };
+    both
+}
+
 /// Hides a sum from the compiler, which would regroup an unrolled chain of them until they no longer fit the registers.
 #[target_feature(enable = "avx512f")]
 #[inline]
@@ -85,6 +97,11 @@ impl Simd for Avx512 {
 
     intrinsics! {
         unsafe fn dot_bf16(sum: __m512, a: __m512i, b: __m512i) -> __m512 = vdpbf16ps(sum, a, b);
+        unsafe fn pair_bf16(low: __m512, high: __m512) -> __m512i = {
+            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            let order = _mm512_add_epi32(_mm512_mullo_epi32(lanes, _mm512_set1_epi32(0x1_0001)), _mm512_set1_epi32(16 << 16));
+            _mm512_permutexvar_epi16(order, vcvtne2ps2bf16(high, low))
+        };
         unsafe fn load_bytes(from: *const u8) -> __m512i = _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast()));
         unsafe fn dot_bytes(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = vpdpbusd(sum, a, b);
         unsafe fn load(from: *const f32) -> __m512 = _mm512_loadu_ps(from);

@@ -24,6 +24,8 @@ macro_rules! intrinsics {
 }
 
 #[cfg(target_arch = "x86_64")]
+pub(crate) mod amx;
+#[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
@@ -329,6 +331,21 @@ pub trait Simd: Copy + Send + Sync + 'static {
     #[inline(always)]
     unsafe fn dot_bf16(self, _sum: Self::F32, _a: Self::I32, _b: Self::I32) -> Self::F32 {
         unreachable!("this instruction set has no products of bfloat16")
+    }
+    /// The nearest bfloat16 values, with those of `low` in the low half of each lane. Subnormal ones may become zero.
+    ///
+    /// # Safety
+    /// As for [`dot_bf16`](Self::dot_bf16).
+    #[inline(always)]
+    unsafe fn pair_bf16(self, low: Self::F32, high: Self::F32) -> Self::I32 {
+        let mut halves = [self.bits(low), self.bits(high)];
+        for (half, wide) in halves.iter_mut().zip([low, high]) {
+            let odd = self.and(self.shift_right(*half, 16), self.splat_i32(1));
+            let rounded = self.with_bits(self.add_i32(self.add_i32(*half, odd), self.splat_i32(0x7fff)));
+            *half = self.bits(self.select(self.eq(wide, wide), rounded, self.splat(f32::NAN)));
+        }
+        let low = self.and(self.shift_right(halves[0], 16), self.splat_i32(0xffff));
+        self.or(low, self.and(halves[1], self.splat_i32(!0xffff)))
     }
     /// `sum` plus the products of the two `i16` in each lane of `a` and `b`, wrapping.
     fn dot_pairs(self, sum: Self::I32, a: Self::I32, b: Self::I32) -> Self::I32;

@@ -2,17 +2,15 @@
 
 use std::ops::Range;
 
-use super::{Panel, STRIP, Strip};
+use super::{Grain, Panel, STRIP, Strip};
 use crate::conv::MAX_AXES;
-use crate::gemm::microkernel::{TILE_ROWS, panel_width};
+use crate::gemm::microkernel::panel_width;
 use crate::gemm::panels::Piece;
 use crate::gemm::plan::{MIN_TASK_COST, OWN_ROWS, share_in_units};
 use crate::gemm::{Format, MatrixBytes, OutOfMemory, PackedMatrix};
 use crate::pool::with_scratch;
 use crate::{Cpu, Isa, Window};
 
-/// The rows in a block: enough to repay a pass over the weights, and few enough for their sums to stay hot.
-const BLOCK_ROWS: [usize; 2] = [9 * TILE_ROWS, 16 * TILE_ROWS];
 /// The columns that repay a copy of the rows. Blocks are narrower only if threads would otherwise idle.
 const BLOCK_COLUMNS: usize = 4 * STRIP;
 const TASKS_PER_THREAD: usize = 4;
@@ -124,20 +122,22 @@ impl WordMatrix {
     pub(crate) fn for_each_block(&self, cpu: &Cpu, rows: usize, body: &(dyn Fn(&Block) + Sync)) {
         let (Dimensions { groups, channels: [_, outputs], .. }, width) =
             (self.dimensions, panel_width(cpu.isa));
-        let cost = (groups * outputs * rows.max(4)).saturating_mul(self.depth() + 8) / cpu.isa.lanes();
+        let Grain { rows: unit, block_rows: [least_rows, most_rows], speed, .. } = Grain::of(cpu.isa);
+        let cost = (groups * outputs * rows.max(4 * speed)).saturating_mul(self.depth() / speed + 8)
+            / cpu.isa.lanes();
         let threads = cpu.pool.free_threads().min(cost / MIN_TASK_COST).max(1);
-        let most_rows = (cpu.caches.l2 / 2 / (4 * self.depth()).max(1)).clamp(BLOCK_ROWS[0], BLOCK_ROWS[1]);
+        let most_rows = (cpu.caches.l2 / 2 / (4 * self.depth()).max(1)).clamp(least_rows, most_rows);
         let (mut down, mut across) = (rows.div_ceil(most_rows), 1);
         loop {
             let blocks = groups * down * across;
             let is_even = blocks.is_multiple_of(threads) || blocks >= 4 * TASKS_PER_THREAD * threads;
             let [height, breadth] = [rows / (down + 1), outputs / (across + 1)];
-            let is_fine = height < BLOCK_ROWS[0] - TILE_ROWS && breadth < BLOCK_COLUMNS;
+            let is_fine = height < least_rows - unit && breadth < BLOCK_COLUMNS;
             if threads == 1 || (is_even && (is_fine || blocks >= TASKS_PER_THREAD * threads)) {
                 break;
             }
-            match (height >= TILE_ROWS, breadth >= width) {
-                (true, may_narrow) if !may_narrow || height * BLOCK_COLUMNS >= breadth * BLOCK_ROWS[0] => {
+            match (height >= unit, breadth >= width) {
+                (true, may_narrow) if !may_narrow || height * BLOCK_COLUMNS >= breadth * least_rows => {
                     down += 1
                 }
                 (_, true) => across += 1,
@@ -150,7 +150,7 @@ impl WordMatrix {
             // Each thread starts on consecutive blocks, which share their rows or else their weights.
             let [row, column] =
                 if by_rows { [index / across, index % across] } else { [index % down, index / down] };
-            let rows = share_in_units(rows, TILE_ROWS, down, row);
+            let rows = share_in_units(rows, unit, down, row);
             body(&Block { group, rows, columns: share_in_units(outputs, width, across, column) });
         };
         let blocks = groups * down * across;

@@ -3,12 +3,16 @@
 //! A task copies the patches of some output pixels side by side, and multiplies them by one panel of weights after
 //! another. The sums of a few panels make a [`Strip`], which is finished while it is in the cache.
 
+#[cfg(target_arch = "x86_64")]
+mod amx;
+mod grain;
 mod matrix;
 mod patches;
 mod tile;
 
 use std::ops::Range;
 
+pub(crate) use grain::Grain;
 pub(crate) use matrix::{Block, Dimensions, WordMatrix};
 pub(crate) use patches::Patches;
 pub(crate) use tile::{Dot, multiply};
@@ -17,6 +21,9 @@ pub(crate) use tile::{step, with_height};
 
 /// The columns in a strip: whole panels on every instruction set, and a cache line of bytes.
 pub(crate) const STRIP: usize = 64;
+
+/// How far below the row of a strip that is written the output is prefetched.
+pub(crate) const ROWS_AHEAD: usize = 4;
 
 /// Left-hand rows, which start `stride` bytes apart.
 #[derive(Clone, Copy)]

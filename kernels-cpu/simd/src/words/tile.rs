@@ -9,6 +9,10 @@ use crate::simd::{Kernel, Simd};
 
 /// An instruction that adds the products of the parts of two words to a sum.
 pub(crate) trait Dot: Copy {
+    /// Whether the parts are bfloat16.
+    #[cfg(target_arch = "x86_64")]
+    const OF_HALVES: bool = false;
+
     /// Whoever makes a value of the type has made sure that the processor can do this.
     fn dot<S: Simd>(self, s: S, sum: S::I32, a: S::I32, b: S::I32) -> S::I32;
 }
@@ -58,10 +62,18 @@ pub(crate) unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize>(
 /// Multiplies a row of `a` for each row of the panel's sums by it.
 ///
 /// # Panics
-/// If `a` or the strip is too short.
-pub(crate) fn multiply<D: Dot>(isa: Isa, dot: D, a: Rows, Panel { words: b, sums, column, next }: Panel) {
-    let (mut row, depth) = (0, b.len() / panel_width(isa));
-    assert!(column + panel_width(isa) <= STRIP && (sums.len() - 1) * a.stride + 4 * depth <= a.bytes.len());
+/// If `a` or the strip is too short, or the depth is not [padded](super::Grain::padded).
+pub(crate) fn multiply<D: Dot>(isa: Isa, dot: D, a: Rows, panel: Panel) {
+    let (mut row, depth) = (0, panel.words.len() / panel_width(isa));
+    assert!(panel.column + panel_width(isa) <= STRIP);
+    assert!((panel.sums.len() - 1) * a.stride + 4 * depth <= a.bytes.len());
+    #[cfg(target_arch = "x86_64")]
+    if let Some(unit) = isa.amx() {
+        let multiply =
+            if D::OF_HALVES { super::amx::multiply::<true> } else { super::amx::multiply::<false> };
+        return multiply(unit, a, panel);
+    }
+    let Panel { words: b, sums, column, next } = panel;
     let mut pacer = Pacer::new(Some(next), sums.len().div_ceil(TILE_ROWS) * (depth / UNROLL), isa.lanes());
     while row < sums.len() {
         let (height, count) = even_parts(sums.len() - row, TILE_ROWS);

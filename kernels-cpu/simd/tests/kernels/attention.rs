@@ -1,8 +1,10 @@
 use proptest::prelude::*;
 use proptest::sample::select;
+use sardonyx_simd::Cpu;
 use sardonyx_simd::attention::{Attention, Heads, Mask, MaskValues, Rotary, Strides};
 
-use crate::harness::{UNWRITTEN, all_cpus, check, indices, noise};
+use crate::bfloat;
+use crate::harness::{UNWRITTEN, all_cpus, check, check_on, indices, noise};
 
 fn at(strides: Strides, [batch, head, position]: [usize; 3]) -> usize {
     batch * strides.batch + head * strides.head + position * strides.position
@@ -53,7 +55,7 @@ prop_compose! {
         (batch, kv_heads, group) in (1..3usize, 1..3usize, select(&[1, 1, 3])),
         queries in prop_oneof![1..5usize, 5..90usize],
         keys in prop_oneof![0..20usize, 20..300usize],
-        head_size in select(&[0, 1, 7, 15, 32, 64]),
+        head_size in select(&[0, 1, 7, 15, 16, 32, 37, 64, 90]),
         value_size in select(&[1, 3, 9, 15, 32, 70]),
         soft_cap in select(&[None, None, Some(1.5)]),
         causal_offset in prop::option::of(-20..200isize),
@@ -97,7 +99,10 @@ proptest! {
         for index in indices(&per_query).map(|index| [index[0], index[1], index[2]]) {
             expected[at(strides, index)..][..value_size].copy_from_slice(&reference(&spec, operands, index));
         }
-        check(&expected, 3e-6, |cpu, values| spec.run(cpu, operands[0], operands[1], operands[2], Heads { values, strides }));
+        let run = |cpu: &Cpu, values: &mut [f32]| spec.run(cpu, operands[0], operands[1], operands[2], Heads { values, strides });
+        check(&expected, 3e-6, run);
+        // Queries, keys, weights and values are each off by up to a 256th.
+        check_on(bfloat::CPUS.as_chunks().0, &expected, 2.0 / 256.0, run);
     }
 
     #[test]

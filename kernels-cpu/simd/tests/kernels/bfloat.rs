@@ -14,7 +14,7 @@ use crate::conv::case;
 use crate::gemm::sizes;
 use crate::harness::{Finish, all_cpus, check_on, misaligned, noise, sum_tolerance};
 
-static CPUS: LazyLock<Vec<Cpu>> = LazyLock::new(|| {
+pub(crate) static CPUS: LazyLock<Vec<Cpu>> = LazyLock::new(|| {
     let with_bf16 = |cpu: &Cpu| {
         Some(Cpu { isa: cpu.isa.with_bf16()?, pool: ThreadPool::new(cpu.pool.threads()).unwrap(), ..*cpu })
     };
