@@ -5,18 +5,21 @@
 use half::bf16;
 
 use crate::conv::{Filters, Operands};
-use crate::convert::f32_to_bf16;
+use crate::convert::{f32_to_bf16, store_bf16};
 use crate::gemm::microkernel::panel_width;
 use crate::gemm::panels::{Panels, Piece};
 use crate::gemm::sink::Sink;
 use crate::gemm::{Format, MatrixBytes, OutOfMemory, Output};
 use crate::pool::with_scratch;
 use crate::simd::{Simd, kernel};
-use crate::words::{Dimensions, Dot, Grain, Patches, ROWS_AHEAD, Strip, WordMatrix, multiply};
+use crate::words::{Blocks, Dimensions, Dot, Grain, Patches, ROWS_AHEAD, Strip, WordMatrix, multiply};
 use crate::{Cpu, Isa};
 
 /// With less depth, or fewer columns in a group, rounding takes as long as it saves.
 const LEAST_SIDE: usize = 16;
+
+/// If more blocks than this have the same rows, those are rounded beforehand, and otherwise by each as it copies them.
+const MOST_ROUNDINGS: usize = 2;
 
 /// A matrix or filters, rounded and laid out for an instruction set that [`Isa::with_bf16`] gave.
 #[derive(Debug)]
@@ -79,6 +82,7 @@ impl Bf16Weights {
     /// If the operands do not suit each other or the weights, or those were packed for another instruction set.
     pub fn run(&self, cpu: &Cpu, operands: Operands) {
         let (Operands { batch, windows, input, bias, epilogue, output }, isa) = (operands, cpu.isa);
+        assert!(isa.multiplies_bf16(), "{isa} was not asked to multiply bfloat16");
         let (dimensions, stride) = (self.0.dimensions, 4 * self.0.depth());
         let windows = dimensions.checked(batch, windows, [input.len(), output.len()]);
         if output.is_empty() {
@@ -86,21 +90,38 @@ impl Bf16Weights {
         }
         let (columns, rows) = (dimensions.columns(), output.len() / dimensions.columns());
         let sink = &Sink::new(Output { values: output, row_stride: columns, bias, epilogue }, rows, columns);
-        with_scratch(input.len(), |rounded: &mut [bf16]| {
-            cpu.pool.for_each_rows(rounded, 1, 1, |first, part| {
-                f32_to_bf16(isa, &input[first..][..part.len()], part);
-            });
-            let (groups, group_len) = (dimensions.groups, 2 * dimensions.channels[0]);
-            let patches =
-                Patches { bytes: bytemuck::cast_slice(rounded), windows, groups, group_len, padding: 0 };
-            self.0.for_each_block(cpu, rows, &|block| {
-                patches.with_rows(block, stride, |a| {
+        let (groups, group_len) = (dimensions.groups, 2 * dimensions.channels[0]);
+        let patches = Patches {
+            bytes: bytemuck::cast_slice(input),
+            rounds: true,
+            windows,
+            groups,
+            group_len,
+            padding: 0,
+        };
+        let blocks = Blocks::new(cpu, &self.0, &patches, rows);
+        let run = |patches: Patches| {
+            blocks.for_each(cpu, &|block| {
+                patches.with_shared_rows(isa, block, stride, |a| {
                     // SAFETY: the blocks partition an output whose sizes were checked.
                     let finish = |strip: Strip| unsafe { store(isa, &strip, sink) };
                     // Panels are handed out only for the instruction set that they were packed for.
                     self.0.for_each_strip(isa, block, &mut |panel| multiply(isa, Halves, a, panel), &finish);
                 });
             });
+        };
+        if blocks.across <= MOST_ROUNDINGS {
+            return run(patches);
+        }
+        with_scratch(input.len(), |rounded: &mut [u16]| {
+            cpu.pool.for_each_rows(rounded, 1, 1, |first, to| {
+                let from = &input[first..][..to.len()];
+                isa.dispatch(kernel!(|s, from: &'a [f32], to: &'a mut [u16]| {
+                    // SAFETY: there is leave to round, and the slices are equally long.
+                    unsafe { store_bf16(s, from.as_ptr(), to.as_mut_ptr(), to.len()) }
+                }));
+            });
+            run(patches.rounded(rounded));
         });
     }
 

@@ -6,7 +6,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use crate::Isa;
-use crate::simd::kernel;
+use crate::simd::{Simd, kernel};
 
 macro_rules! widening {
     ($(#[$doc:meta])* $name:ident, $narrow:ty, $load:ident) => {
@@ -52,4 +52,22 @@ pub fn f32_to_bf16(isa: Isa, input: &[f32], output: &mut [bf16]) {
             *narrow = bf16::from_bits((rounded >> 16) as u16);
         }
     }));
+}
+
+/// Narrows `len` values with the instructions of bfloat16, which may take subnormal ones for zero.
+///
+/// # Safety
+/// As for [`Simd::dot_bf16`], and both pointers lead to that many values.
+#[inline(always)]
+pub(crate) unsafe fn store_bf16<S: Simd>(s: S, from: *const f32, to: *mut u16, len: usize) {
+    let whole = len - len % S::LANES;
+    // SAFETY: the caller vouches for the instructions and the values.
+    unsafe {
+        for at in (0..whole).step_by(S::LANES) {
+            s.store_bf16(to.add(at), s.load(from.add(at)), S::LANES);
+        }
+        if whole < len {
+            s.store_bf16(to.add(whole), s.load_partial(from.add(whole), len - whole), len - whole);
+        }
+    }
 }

@@ -96,7 +96,7 @@ impl<'a> Rounded<'a> {
             }
         }
         value_words.chunks_exact_mut(strides[1]).for_each(|row| row[strides[1] - LANES..].fill(0.0));
-        let rows = |words: &'a [f32], stride| words::Rows { bytes: bytemuck::cast_slice(words), stride };
+        let rows = |words: &'a [f32], stride| words::Rows::new(bytemuck::cast_slice(words), stride);
         Self { isa, keys: rows(key_words, 4 * strides[0]), values: rows(value_words, 4 * strides[1]) }
     }
 

@@ -63,13 +63,14 @@ unsafe fn quartet<S: Simd>(
     rounding: Rounding,
     to: *mut u8,
 ) {
-    let mut levels = [s.splat_i32(0); 4];
+    let mut sums = [s.zero(); 4];
     // SAFETY: the caller vouches for the bytes.
     unsafe {
-        for (at, levels) in (0..).step_by(S::LANES).zip(&mut levels) {
-            *levels = rounding.levels(s, s.add(of_a.read(s, a.add(at)), of_b.read(s, b.add(at))));
+        for (at, sum) in (0..).step_by(S::LANES).zip(&mut sums) {
+            let second = s.mul(of_b.read(s, b.add(at)), s.splat(of_b.factor));
+            *sum = s.mul_add(of_a.read(s, a.add(at)), s.splat(of_a.factor), second);
         }
-        s.store_short_as_bytes(to, levels);
+        rounding.store(s, to, sums);
     }
 }
 
@@ -84,11 +85,11 @@ struct Reader {
 }
 
 impl Reader {
-    /// A vector of the term, whose bytes must be readable at `from`.
+    /// A vector of the term's values less their zero point. Its bytes must be readable at `from`.
     #[inline(always)]
     unsafe fn read<S: Simd>(self, s: S, from: *const u8) -> S::F32 {
         // SAFETY: the caller vouches for the bytes.
         let raised = s.with_bits(s.xor(unsafe { s.load_bytes(from) }, s.splat_i32(self.flip)));
-        s.mul(s.sub(raised, s.with_bits(s.splat_i32(self.zero))), s.splat(self.factor))
+        s.sub(raised, s.with_bits(s.splat_i32(self.zero)))
     }
 }

@@ -44,13 +44,24 @@ pub enum IntegerOutput<'a> {
 pub struct Rounding {
     /// The zero point of the result.
     pub zero_point: i16,
-    /// The least and the greatest result.
+    /// The least and the greatest result. Like the zero point, they are values of one of those types.
     pub bounds: [i16; 2],
 }
 
 impl Rounding {
+    /// Writes the bytes of four vectors to `to`, which must have room.
     #[inline(always)]
-    pub(super) fn levels<S: Simd>(self, s: S, x: S::F32) -> S::I32 {
+    pub(super) unsafe fn store<S: Simd>(self, s: S, to: *mut u8, mut quartet: [S::F32; 4]) {
+        let (least, greatest) = (self.bounds[0].min(self.bounds[1]), self.bounds[1]);
+        for x in &mut quartet {
+            *x = s.min(s.splat(f32::from(greatest) - f32::from(self.zero_point)), *x);
+        }
+        // SAFETY: the caller vouches for the room.
+        unsafe { s.store_rounded_bytes(to, quartet, self.zero_point.saturating_sub(least), least) };
+    }
+
+    #[inline(always)]
+    fn levels<S: Simd>(self, s: S, x: S::F32) -> S::I32 {
         let [low, high] = self.bounds.map(|bound| f32::from(bound) - f32::from(self.zero_point));
         s.add_i32(s.to_i32(s.min(s.splat(high), s.max(s.splat(low), x))), s.splat_i32(self.zero_point.into()))
     }
@@ -171,8 +182,10 @@ impl<'a> Target<'a> {
 
 impl Offsets<'_> {
     fn subtract(self, isa: Isa, strip: &mut Strip) {
-        let columns = &strip.columns;
-        let of_a = self.a_zero_point.filter(|&(zero_point, _)| zero_point != 0);
+        let (columns, of_a) = (&strip.columns, self.a_zero_point.filter(|&(zero_point, _)| zero_point != 0));
+        if of_a.is_none() && self.b_zero_points.is_none() {
+            return;
+        }
         let of_a = of_a.map(|(zero, sums)| padded(Some(sums), columns).map(|sum| sum.wrapping_mul(zero)));
         let of_b = self.b_zero_points.map(|(all, row_sums)| (padded(Some(all), columns), row_sums));
         let sums = &mut *strip.sums;
@@ -221,12 +234,12 @@ unsafe fn requantize<S: Simd>(
                 bias[v] = s.load(factors[1].as_ptr().add(at + v * S::LANES));
             }
             for (row, sums) in strip.sums.iter().enumerate() {
-                let (to, mut levels) = (to.add(row * stride + at), [s.splat_i32(0); 4]);
+                let (to, mut scaled) = (to.add(row * stride + at), [s.zero(); 4]);
                 for v in 0..4 {
                     let sum = s.to_f32(s.load_i32(sums.as_ptr().add(at + v * S::LANES)));
-                    levels[v] = rounding.levels(s, s.mul_add(sum, scales[v], bias[v]));
+                    scaled[v] = s.mul_add(sum, scales[v], bias[v]);
                 }
-                s.store_short_as_bytes(to, levels);
+                rounding.store(s, to, scaled);
                 // The rows of the next strip lie too far apart for the processor to foresee them.
                 s.prefetch_far(to.wrapping_add(STRIP));
             }

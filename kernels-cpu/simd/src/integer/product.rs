@@ -11,7 +11,7 @@ use crate::gemm::OutOfMemory;
 use crate::gemm::microkernel::{panel_vectors, panel_width};
 use crate::pool::with_scratch;
 use crate::simd::{ByteDot, Simd, kernel};
-use crate::words::{Block, Dot, Grain, Panel, Patches, Rows, Strip, WordMatrix, multiply};
+use crate::words::{Block, Blocks, Dot, Grain, Panel, Patches, Rows, Strip, WordMatrix, multiply};
 use crate::{Cpu, Isa};
 
 /// The product of bytes that a processor has.
@@ -98,10 +98,11 @@ impl Dense {
     /// The target has a row for each patch, of which there are some, and both suit the weights.
     pub(super) unsafe fn run(&self, cpu: &Cpu, patches: &Patches, input: Unsigned, target: &Target) {
         let (isa, words, len) = (cpu.isa, &self.words, 4 * self.words.depth());
-        words.for_each_block(cpu, target.rows(), &|block| {
+        Blocks::new(cpu, words, patches, target.rows()).for_each(cpu, &|block| {
             with_scratch(block.rows.len(), |row_sums: &mut [i32]| {
                 if self.zero_points.is_some() {
-                    patches.with_rows(block, len, |a| sum_rows(isa, a, patches.row_len(), input, row_sums));
+                    patches
+                        .with_rows(isa, block, len, |a| sum_rows(isa, a, patches.row_len(), input, row_sums));
                 }
                 let b_zero_points = self.zero_points.as_deref().map(|zero_points| (zero_points, &*row_sums));
                 // SAFETY: the blocks partition the target.
@@ -113,16 +114,14 @@ impl Dense {
                         let lowering = if *dot == ByteDot::SignedBySigned { 128 } else { 0 };
                         let zero_point = i32::from(input.zero_point) - i32::from(lowering);
                         let finish = |strip: Strip| store(strip, Some((zero_point, column_sums)));
-                        patches.with_rows(block, len, |a| {
-                            self.by_quads(isa, block, a, input.flip ^ lowering, &finish)
-                        });
+                        self.by_quads(isa, block, patches, input.flip ^ lowering, &finish);
                     }
                     #[cfg(target_arch = "x86_64")]
                     Arithmetic::Stretches(stretches) => {
                         stretches.run(isa, (words, block), (patches, input), &|strip| store(strip, None));
                     }
                     Arithmetic::Pairs => {
-                        patches.with_rows(block, len, |a| {
+                        patches.with_rows(isa, block, len, |a| {
                             self.by_pairs(isa, block, a, input, &|strip| store(strip, None))
                         });
                     }
@@ -131,12 +130,17 @@ impl Dense {
         });
     }
 
-    /// `flip` gives the bytes of `a` the sign that the instruction takes.
-    fn by_quads(&self, isa: Isa, block: &Block, a: Rows, flip: u8, finish: &dyn Fn(Strip)) {
+    /// `flip` gives the bytes of the patches the sign that the instruction takes.
+    fn by_quads(&self, isa: Isa, block: &Block, patches: &Patches, flip: u8, finish: &dyn Fn(Strip)) {
         let run = |a: Rows| {
             self.words.for_each_strip(isa, block, &mut |panel| multiply(isa, Quads, a, panel), finish)
         };
-        if flip == 0 { run(a) } else { self.with_converted(block, a, |byte| byte ^ flip, run) }
+        let len = 4 * self.words.depth();
+        if flip == 0 {
+            patches.with_shared_rows(isa, block, len, run)
+        } else {
+            patches.with_rows(isa, block, len, |a| self.with_converted(block, a, |byte| byte ^ flip, run))
+        }
     }
 
     fn by_pairs(&self, isa: Isa, block: &Block, a: Rows, input: Unsigned, finish: &dyn Fn(Strip)) {
@@ -165,7 +169,7 @@ impl Dense {
             for (row, values) in values.chunks_exact_mut(len).enumerate() {
                 values.iter_mut().zip(&a.bytes[row * a.stride..]).for_each(|(to, &byte)| *to = convert(byte));
             }
-            body(Rows { bytes: bytemuck::cast_slice(values), stride: len * size_of::<T>() });
+            body(Rows::new(bytemuck::cast_slice(values), len * size_of::<T>()));
         });
     }
 }

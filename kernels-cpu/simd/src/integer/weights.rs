@@ -106,8 +106,14 @@ impl IntegerWeights {
             return;
         }
         let (unsigned, columns) = (input.unsigned(), self.dimensions.columns());
-        let patches =
-            Patches { bytes, windows, groups, group_len, padding: unsigned.zero_point ^ unsigned.flip };
+        let patches = Patches {
+            bytes,
+            rounds: false,
+            windows,
+            groups,
+            group_len,
+            padding: unsigned.zero_point ^ unsigned.flip,
+        };
         let target = Target::new(output, columns);
         // SAFETY: the patches and the target were checked against the dimensions.
         unsafe {

@@ -88,10 +88,13 @@ impl Simd for Avx2 {
             let low = _mm256_shuffle_epi8(v, _mm256_set1_epi32(0x0c08_0400));
             _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256::<1>(low)));
         };
-        unsafe fn store_short_as_bytes(to: *mut u8, v: [__m256i; 4]) -> () = {
-            let low = _mm256_set1_epi16(0xff);
-            let (front, back) = (_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
-            let bytes = _mm256_packus_epi16(_mm256_and_si256(front, low), _mm256_and_si256(back, low));
+        // Packing saturates, and interleaves the vectors in each 128 bits, which a permutation then undoes.
+        unsafe fn store_rounded_bytes(to: *mut u8, v: [__m256; 4], offset: i16, least: i16) -> () = {
+            let front = _mm256_packs_epi32(_mm256_cvtps_epi32(v[0]), _mm256_cvtps_epi32(v[1]));
+            let back = _mm256_packs_epi32(_mm256_cvtps_epi32(v[2]), _mm256_cvtps_epi32(v[3]));
+            let offset = _mm256_set1_epi16(offset);
+            let bytes = _mm256_packus_epi16(_mm256_adds_epi16(front, offset), _mm256_adds_epi16(back, offset));
+            let bytes = _mm256_add_epi8(bytes, _mm256_set1_epi8(least as i8));
             _mm256_storeu_si256(to.cast(), _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
         };
         unsafe fn store_low_halves(to: *mut u16, v: __m256i) -> () = {

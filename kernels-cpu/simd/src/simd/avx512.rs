@@ -59,6 +59,18 @@ unsafe fn vcvtne2ps2bf16(high: __m512, low: __m512) -> __m512i {
     both
 }
 
+/// In assembly for the same reason.
+#[target_feature(enable = "avx512f")]
+#[inline]
+unsafe fn vcvtneps2bf16(wide: __m512) -> __m256i {
+    let narrow;
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!("vcvtneps2bf16 {}, {}", lateout(ymm_reg) narrow, in(zmm_reg) wide, options(pure, nomem, nostack))
+    };
+    narrow
+}
+
 /// Hides a sum from the compiler, which would regroup an unrolled chain of them until they no longer fit the registers.
 #[target_feature(enable = "avx512f")]
 #[inline]
@@ -102,6 +114,8 @@ impl Simd for Avx512 {
             let order = _mm512_add_epi32(_mm512_mullo_epi32(lanes, _mm512_set1_epi32(0x1_0001)), _mm512_set1_epi32(16 << 16));
             _mm512_permutexvar_epi16(order, vcvtne2ps2bf16(high, low))
         };
+        unsafe fn store_bf16(to: *mut u16, v: __m512, count: usize) -> () =
+            _mm256_mask_storeu_epi16(to.cast(), Self(()).first_lanes(count), vcvtneps2bf16(v));
         unsafe fn load_bytes(from: *const u8) -> __m512i = _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast()));
         unsafe fn dot_bytes(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = vpdpbusd(sum, a, b);
         unsafe fn load(from: *const f32) -> __m512 = _mm512_loadu_ps(from);
@@ -113,12 +127,13 @@ impl Simd for Avx512 {
         unsafe fn load_bf16(from: *const u16) -> __m512 =
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))));
         unsafe fn store_low_bytes(to: *mut u8, v: __m512i) -> () = _mm_storeu_si128(to.cast(), _mm512_cvtepi32_epi8(v));
-        // Each vector's low bytes go to one word of every 128 bits, which a permutation then puts in order.
-        unsafe fn store_short_as_bytes(to: *mut u8, v: [__m512i; 4]) -> () = {
-            let low = _mm512_set1_epi32(0x0c08_0400);
-            let bytes = _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(v[0], low), 0x00f0_00f0_00f0_00f0, v[1], low);
-            let bytes = _mm512_mask_shuffle_epi8(bytes, 0x0f00_0f00_0f00_0f00, v[2], low);
-            let bytes = _mm512_mask_shuffle_epi8(bytes, 0xf000_f000_f000_f000, v[3], low);
+        // Packing saturates, and interleaves the vectors in each 128 bits, which a permutation then undoes.
+        unsafe fn store_rounded_bytes(to: *mut u8, v: [__m512; 4], offset: i16, least: i16) -> () = {
+            let front = _mm512_packs_epi32(_mm512_cvtps_epi32(v[0]), _mm512_cvtps_epi32(v[1]));
+            let back = _mm512_packs_epi32(_mm512_cvtps_epi32(v[2]), _mm512_cvtps_epi32(v[3]));
+            let offset = _mm512_set1_epi16(offset);
+            let bytes = _mm512_packus_epi16(_mm512_adds_epi16(front, offset), _mm512_adds_epi16(back, offset));
+            let bytes = _mm512_add_epi8(bytes, _mm512_set1_epi8(least as i8));
             let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
             _mm512_storeu_si512(to.cast(), _mm512_permutexvar_epi32(order, bytes));
         };

@@ -169,15 +169,19 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// `LANES` bytes are writable at `to`.
     unsafe fn store_low_bytes(self, to: *mut u8, v: Self::I32);
-    /// Writes the low 8 bits of each lane of four vectors, whose values fit `i16`.
+    /// Writes the low 8 bits of `least + max(round(x) + offset, 0)` for each lane of four vectors. Ties go to even, and
+    /// no `x + offset` is above 255.
     ///
     /// # Safety
     /// `4 * LANES` bytes are writable at `to`.
     #[inline(always)]
-    unsafe fn store_short_as_bytes(self, to: *mut u8, vectors: [Self::I32; 4]) {
-        for (index, v) in vectors.into_iter().enumerate() {
+    unsafe fn store_rounded_bytes(self, to: *mut u8, vectors: [Self::F32; 4], offset: i16, least: i16) {
+        let (floor, shift) =
+            (self.splat(-f32::from(offset)), self.splat_i32(i32::from(least) + i32::from(offset)));
+        for (index, x) in vectors.into_iter().enumerate() {
+            let levels = self.add_i32(self.to_i32(self.max(floor, x)), shift);
             // SAFETY: the caller vouches for the room.
-            unsafe { self.store_low_bytes(to.add(index * Self::LANES), v) };
+            unsafe { self.store_low_bytes(to.add(index * Self::LANES), levels) };
         }
     }
     /// Asks for the cache line at `address`, which may be any address, to be brought to the first level.
@@ -338,14 +342,21 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// As for [`dot_bf16`](Self::dot_bf16).
     #[inline(always)]
     unsafe fn pair_bf16(self, low: Self::F32, high: Self::F32) -> Self::I32 {
-        let mut halves = [self.bits(low), self.bits(high)];
-        for (half, wide) in halves.iter_mut().zip([low, high]) {
-            let odd = self.and(self.shift_right(*half, 16), self.splat_i32(1));
-            let rounded = self.with_bits(self.add_i32(self.add_i32(*half, odd), self.splat_i32(0x7fff)));
-            *half = self.bits(self.select(self.eq(wide, wide), rounded, self.splat(f32::NAN)));
+        let low = self.and(nearest_bf16(self, low), self.splat_i32(0xffff));
+        self.or(low, self.shift_left(nearest_bf16(self, high), 16))
+    }
+    /// Writes the first `count` lanes, rounded as by [`pair_bf16`](Self::pair_bf16).
+    ///
+    /// # Safety
+    /// As for [`dot_bf16`](Self::dot_bf16). Also `count <= LANES`, and `count` values are writable at `to`.
+    #[inline(always)]
+    unsafe fn store_bf16(self, to: *mut u16, v: Self::F32, count: usize) {
+        let mut lanes = [0; MAX_LANES];
+        // SAFETY: the array holds a whole vector, and the caller vouches for `to`.
+        unsafe {
+            self.store_low_halves(lanes.as_mut_ptr(), nearest_bf16(self, v));
+            to.cast::<u8>().copy_from_nonoverlapping(lanes.as_ptr().cast(), 2 * count);
         }
-        let low = self.and(self.shift_right(halves[0], 16), self.splat_i32(0xffff));
-        self.or(low, self.and(halves[1], self.splat_i32(!0xffff)))
     }
     /// `sum` plus the products of the two `i16` in each lane of `a` and `b`, wrapping.
     fn dot_pairs(self, sum: Self::I32, a: Self::I32, b: Self::I32) -> Self::I32;
@@ -382,4 +393,12 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn shift_left(self, a: Self::I32, count: i32) -> Self::I32;
     /// `a >> count`, keeping the sign, for `count` in `0..32`.
     fn shift_right(self, a: Self::I32, count: i32) -> Self::I32;
+}
+
+/// The bits of the nearest bfloat16, ties to even, in the low half of each lane.
+#[inline(always)]
+fn nearest_bf16<S: Simd>(s: S, v: S::F32) -> S::I32 {
+    let odd = s.and(s.shift_right(s.bits(v), 16), s.splat_i32(1));
+    let rounded = s.with_bits(s.add_i32(s.add_i32(s.bits(v), odd), s.splat_i32(0x7fff)));
+    s.shift_right(s.bits(s.select(s.eq(v, v), rounded, s.splat(f32::NAN))), 16)
 }

@@ -16,8 +16,18 @@ pub(super) fn multiply<const HALVES: bool>(unit: Amx, a: Rows, Panel { words, su
     let (height, steps) = (rows.div_ceil(bands), depth / step);
     let (of_sums, of_a, of_b) = ([height, SIDE], [height, step], [step, SIDE]);
     let lines = (next.end.addr() - next.start.addr()) / CACHE_LINE;
-    let mut walk =
-        Walk { unit, a, b: words.as_ptr(), steps, next: next.start, pace: lines.div_ceil(bands * steps) };
+    let [words_in_piece, distance] = a.pieces.unwrap_or([depth, 0]);
+    assert!(words_in_piece.is_multiple_of(step), "a step does not fit pieces of {words_in_piece} words");
+    let offsets = Offsets { piece: 0, within: 0, len: 4 * words_in_piece, distance };
+    let mut walk = Walk {
+        unit,
+        a,
+        offsets,
+        b: words.as_ptr(),
+        steps,
+        next: next.start,
+        pace: lines.div_ceil(bands * steps),
+    };
     // The last band may overlap the one before it, and then writes some sums again.
     let top = |band: usize| (band * height).min(rows - height);
     let sums = sums.as_mut_ptr();
@@ -41,10 +51,33 @@ macro_rules! accumulate {
     };
 }
 
+/// Where each step starts in a row, in bytes.
+#[derive(Clone, Copy)]
+struct Offsets {
+    piece: usize,
+    within: usize,
+    /// Of a piece.
+    len: usize,
+    distance: usize,
+}
+
+impl Offsets {
+    #[inline(always)]
+    fn next(&mut self) -> usize {
+        let offset = self.piece + self.within;
+        self.within += 4 * SIDE;
+        if self.within == self.len {
+            (self.piece, self.within) = (self.piece + self.distance, 0);
+        }
+        offset
+    }
+}
+
 /// Passes through the depth, each of which fills the four registers of sums.
 struct Walk<'a> {
     unit: Amx,
     a: Rows<'a>,
+    offsets: Offsets,
     b: *const i32,
     steps: usize,
     /// What to prefetch, and how many cache lines of it in each step.
@@ -69,13 +102,13 @@ impl Walk<'_> {
         column: usize,
         sums: *mut [i32; STRIP],
     ) {
-        let Rows { bytes, stride } = self.a;
+        let (Rows { bytes, stride, .. }, mut offsets) = (self.a, self.offsets);
         // SAFETY: the caller vouches for the bands.
         unsafe {
             let [upper, lower] = tops.map(|top| bytes.as_ptr().add(top * stride));
             amx!(zero 0, 1, 2, 3);
             for step in 0..self.steps {
-                let (b, at) = (self.b.add(step * SIDE * STRIP + column), 4 * SIDE * step);
+                let (b, at) = (self.b.add(step * SIDE * STRIP + column), offsets.next());
                 amx!(tileloadd 4, upper.add(at), stride);
                 amx!(tileloaddt1 6, b, PANEL_ROW);
                 accumulate!(0 += 4 * 6);
@@ -97,13 +130,13 @@ impl Walk<'_> {
     /// Multiplies the band that starts at a row by the whole panel.
     #[inline(always)]
     unsafe fn band<const HALVES: bool>(&mut self, top: usize, sums: *mut [i32; STRIP]) {
-        let Rows { bytes, stride } = self.a;
+        let (Rows { bytes, stride, .. }, mut offsets) = (self.a, self.offsets);
         // SAFETY: the caller vouches for the band.
         unsafe {
             amx!(zero 0, 1, 2, 3);
             for step in 0..self.steps {
                 let b = self.b.add(step * SIDE * STRIP);
-                amx!(tileloadd 4, bytes.as_ptr().add(top * stride + 4 * SIDE * step), stride);
+                amx!(tileloadd 4, bytes.as_ptr().add(top * stride + offsets.next()), stride);
                 amx!(tileloaddt1 6, b, PANEL_ROW);
                 accumulate!(0 += 4 * 6);
                 amx!(tileloaddt1 7, b.add(SIDE), PANEL_ROW);

@@ -12,18 +12,31 @@ pub(crate) struct Grain {
     pub(crate) block_rows: [usize; 2],
     /// The words of depth that are multiplied at once.
     pub(crate) depth: usize,
+    /// Whether a row may be in pieces, of a multiple of that depth.
+    pub(crate) takes_pieces: bool,
     /// How many times faster than vectors it is, roughly.
     pub(crate) speed: usize,
 }
 
 impl Grain {
-    const VECTORS: Self =
-        Self { rows: TILE_ROWS, block_rows: [9 * TILE_ROWS, 16 * TILE_ROWS], depth: 1, speed: 1 };
+    const VECTORS: Self = Self {
+        rows: TILE_ROWS,
+        block_rows: [9 * TILE_ROWS, 16 * TILE_ROWS],
+        depth: 1,
+        takes_pieces: false,
+        speed: 1,
+    };
 
     #[cfg(target_arch = "x86_64")]
     pub(crate) fn of(isa: Isa) -> Self {
         use crate::simd::amx::SIDE;
-        const AMX: Grain = Grain { rows: SIDE, block_rows: [8 * SIDE, 16 * SIDE], depth: SIDE, speed: 4 };
+        const AMX: Grain = Grain {
+            rows: SIDE,
+            block_rows: [8 * SIDE, 16 * SIDE],
+            depth: SIDE,
+            takes_pieces: true,
+            speed: 4,
+        };
         if isa.amx().is_some() { AMX } else { Self::VECTORS }
     }
 

@@ -1,19 +1,14 @@
-//! Packed weights, and the cut of a product with them into blocks.
+//! Packed weights.
 
 use std::ops::Range;
 
-use super::{Grain, Panel, STRIP, Strip};
+use super::{Block, Panel, STRIP, Strip};
 use crate::conv::MAX_AXES;
 use crate::gemm::microkernel::panel_width;
 use crate::gemm::panels::Piece;
-use crate::gemm::plan::{MIN_TASK_COST, OWN_ROWS, share_in_units};
 use crate::gemm::{Format, MatrixBytes, OutOfMemory, PackedMatrix};
 use crate::pool::with_scratch;
 use crate::{Cpu, Isa, Window};
-
-/// The columns that repay a copy of the rows. Blocks are narrower only if threads would otherwise idle.
-const BLOCK_COLUMNS: usize = 4 * STRIP;
-const TASKS_PER_THREAD: usize = 4;
 
 /// The size of some filters. A matrix has one group and one tap.
 #[derive(Clone, Copy, Debug)]
@@ -60,13 +55,6 @@ impl Dimensions {
 pub(crate) struct WordMatrix {
     pub(crate) dimensions: Dimensions,
     words: PackedMatrix,
-}
-
-/// A rectangle of one group's output, which starts at a panel.
-pub(crate) struct Block {
-    pub(crate) group: usize,
-    pub(crate) rows: Range<usize>,
-    pub(crate) columns: Range<usize>,
 }
 
 impl WordMatrix {
@@ -116,45 +104,6 @@ impl WordMatrix {
         let panels = self.words.panels(isa, group);
         // SAFETY: the matrix exists, is aligned, and is no longer written.
         unsafe { std::slice::from_raw_parts(panels.start.cast(), panels.len()) }
-    }
-
-    /// Calls `body`, on several threads, with blocks that partition an output of `rows`, which is not empty.
-    pub(crate) fn for_each_block(&self, cpu: &Cpu, rows: usize, body: &(dyn Fn(&Block) + Sync)) {
-        let (Dimensions { groups, channels: [_, outputs], .. }, width) =
-            (self.dimensions, panel_width(cpu.isa));
-        let Grain { rows: unit, block_rows: [least_rows, most_rows], speed, .. } = Grain::of(cpu.isa);
-        let cost = (groups * outputs * rows.max(4 * speed)).saturating_mul(self.depth() / speed + 8)
-            / cpu.isa.lanes();
-        let threads = cpu.pool.free_threads().min(cost / MIN_TASK_COST).max(1);
-        let most_rows = (cpu.caches.l2 / 2 / (4 * self.depth()).max(1)).clamp(least_rows, most_rows);
-        let (mut down, mut across) = (rows.div_ceil(most_rows), 1);
-        loop {
-            let blocks = groups * down * across;
-            let is_even = blocks.is_multiple_of(threads) || blocks >= 4 * TASKS_PER_THREAD * threads;
-            let [height, breadth] = [rows / (down + 1), outputs / (across + 1)];
-            let is_fine = height < least_rows - unit && breadth < BLOCK_COLUMNS;
-            if threads == 1 || (is_even && (is_fine || blocks >= TASKS_PER_THREAD * threads)) {
-                break;
-            }
-            match (height >= unit, breadth >= width) {
-                (true, may_narrow) if !may_narrow || height * BLOCK_COLUMNS >= breadth * least_rows => {
-                    down += 1
-                }
-                (_, true) => across += 1,
-                _ => break,
-            }
-        }
-        let by_rows = rows >= outputs || (down.is_multiple_of(threads) && rows / threads >= OWN_ROWS);
-        let run = |index: usize| {
-            let (group, index) = (index / (down * across), index % (down * across));
-            // Each thread starts on consecutive blocks, which share their rows or else their weights.
-            let [row, column] =
-                if by_rows { [index / across, index % across] } else { [index % down, index / down] };
-            let rows = share_in_units(rows, unit, down, row);
-            body(&Block { group, rows, columns: share_in_units(outputs, width, across, column) });
-        };
-        let blocks = groups * down * across;
-        if threads == 1 { (0..blocks).for_each(run) } else { cpu.pool.run(blocks, &run) }
     }
 
     /// Has `multiply` write the sums of each panel of a block, and `finish` each strip.

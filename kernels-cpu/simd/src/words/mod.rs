@@ -5,15 +5,18 @@
 
 #[cfg(target_arch = "x86_64")]
 mod amx;
+mod blocks;
 mod grain;
 mod matrix;
 mod patches;
+mod pieces;
 mod tile;
 
 use std::ops::Range;
 
+pub(crate) use blocks::{Block, Blocks};
 pub(crate) use grain::Grain;
-pub(crate) use matrix::{Block, Dimensions, WordMatrix};
+pub(crate) use matrix::{Dimensions, WordMatrix};
 pub(crate) use patches::Patches;
 pub(crate) use tile::{Dot, multiply};
 #[cfg(target_arch = "x86_64")]
@@ -30,6 +33,15 @@ pub(crate) const ROWS_AHEAD: usize = 4;
 pub(crate) struct Rows<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) stride: usize,
+    /// Unless a row has no gaps: the words in each of its pieces, and the bytes from one's start to the next's.
+    pub(crate) pieces: Option<[usize; 2]>,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows without gaps.
+    pub(crate) fn new(bytes: &'a [u8], stride: usize) -> Self {
+        Self { bytes, stride, pieces: None }
+    }
 }
 
 /// A panel of weights, and where its products with some rows go.

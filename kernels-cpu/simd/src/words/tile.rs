@@ -66,13 +66,16 @@ pub(crate) unsafe fn step<S: Simd, const ROWS: usize, const VECTORS: usize>(
 pub(crate) fn multiply<D: Dot>(isa: Isa, dot: D, a: Rows, panel: Panel) {
     let (mut row, depth) = (0, panel.words.len() / panel_width(isa));
     assert!(panel.column + panel_width(isa) <= STRIP);
-    assert!((panel.sums.len() - 1) * a.stride + 4 * depth <= a.bytes.len());
+    let reach =
+        a.pieces.map_or(4 * depth, |[words, distance]| (depth.div_ceil(words) - 1) * distance + 4 * words);
+    assert!((panel.sums.len() - 1) * a.stride + reach <= a.bytes.len());
     #[cfg(target_arch = "x86_64")]
     if let Some(unit) = isa.amx() {
         let multiply =
             if D::OF_HALVES { super::amx::multiply::<true> } else { super::amx::multiply::<false> };
         return multiply(unit, a, panel);
     }
+    assert!(a.pieces.is_none(), "only AMX takes rows in pieces");
     let Panel { words: b, sums, column, next } = panel;
     let mut pacer = Pacer::new(Some(next), sums.len().div_ceil(TILE_ROWS) * (depth / UNROLL), isa.lanes());
     while row < sums.len() {

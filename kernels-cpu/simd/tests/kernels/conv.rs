@@ -115,6 +115,10 @@ impl Case {
 
 pub(crate) fn case() -> impl Strategy<Value = Case> {
     let pointwise = (1..40usize).prop_map(|input| vec![Window { input, output: input, ..Window::UNIT }]);
+    // With whole cache lines of channels, AMX copies a line of a window once for the pixels above one another.
+    let shared = (window(20, 3), window(20, 3)).prop_map(|(height, width)| {
+        vec![Window { stride: 1, output: height.output * height.stride, ..height }, width]
+    });
     let sizes = prop_oneof![
         4 => (vec(window(60, 9), 1), [0..60usize, 0..40usize]),
         4 => (vec(window(12, 4), 2), [1..20usize, 1..20usize]),
@@ -123,6 +127,7 @@ pub(crate) fn case() -> impl Strategy<Value = Case> {
         1 => (vec(window(20, 30), 1), [30..48usize, 60..80usize]),
         2 => (vec(window(12, 4), 1..3), [8..70usize, 1..5usize]),
         1 => (pointwise, [1..300usize, 1..80usize]),
+        2 => (shared, [64..65usize, 1..10usize]),
     ];
     (sizes, 1..3usize, prop_oneof![3 => Just(1usize), 1 => 2..4usize], any::<u64>()).prop_map(
         |((windows, channels), batch, groups, seed)| Case {

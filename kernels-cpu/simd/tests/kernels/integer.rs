@@ -65,17 +65,18 @@ proptest! {
     }
 
     #[test]
-    fn sums_are_rounded_once(len in 0..300usize, seed: u64, signed: [bool; 2], zeros: [u8; 2]) {
-        let (values, factors) = ([bytes(seed, len), bytes(!seed, len)], [0.375, 1.25]);
+    fn sums_are_rounded_once(len in 0..300usize, seed: u64, signed: [bool; 3], zeros: [u8; 5], is_huge: bool) {
+        let (values, factors) = ([bytes(seed, len), bytes(!seed, len)], [0.375, if is_huge { 1e12 } else { 1.25 }]);
+        let [zero, low, high] = [2, 3, 4].map(|i| value(zeros[i], signed[2]) as i16);
         let term = |i: usize| {
             let (bytes, zero_point) = (Bytes { values: &values[i], signed: signed[i] }, value(zeros[i], signed[i]));
             Term { values: Activations { bytes, zero_point }, factor: factors[i] }
         };
         let real = |i: usize, at: usize| (value(values[i][at], signed[i]) - term(i).values.zero_point) as f32 * factors[i];
-        let level = |at| ((real(0, at) + real(1, at)).round_ties_even() as i32 + 7).clamp(3, 250) as u8;
+        let level = |at| ((real(0, at) + real(1, at)).round_ties_even() as i64 + i64::from(zero)).max(low.into()).min(high.into()) as u8;
         for cpu in all_cpus() {
             let mut found = vec![0; len];
-            add(cpu, [term(0), term(1)], Rounding { zero_point: 7, bounds: [3, 250] }, &mut found);
+            add(cpu, [term(0), term(1)], Rounding { zero_point: zero, bounds: [low, high] }, &mut found);
             prop_assert_eq!(found, (0..len).map(level).collect::<Vec<_>>(), "{:?}", cpu);
         }
     }

@@ -114,7 +114,7 @@ impl Stretches {
                 with_scratch(TILE * stride, |spare: &mut [u8]| {
                     for (first, (units, verdicts)) in block.rows.clone().step_by(TILE).zip(tiles) {
                         let height = TILE.min(block.rows.end - first);
-                        let a = patches.rows(block.group, first, &mut spare[..height * stride], stride);
+                        let a = patches.rows(isa, block.group, first, &mut spare[..height * stride], stride);
                         let rows = std::array::from_fn(|row| &a.bytes[row.min(height - 1) * a.stride..]);
                         copy::tile(isa, centring, rows, limits, units, verdicts);
                         verdicts.as_flattened_mut().iter_mut().for_each(|rows| *rows &= (1 << height) - 1);
