@@ -17,7 +17,7 @@ pub enum Precision {
     /// On a GPU, weights and activations are kept in `f16`.
     F16,
     /// On a GPU, weights and activations are kept in `bf16`. On a CPU, which must have the instructions, only the
-    /// operands of products and convolutions with constant weights are rounded.
+    /// operands of attention, and of products and convolutions with constant weights, are rounded.
     Bf16,
 }
 

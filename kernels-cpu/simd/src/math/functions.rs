@@ -149,7 +149,9 @@ impl<S: Simd, const N: usize> Floats<S, N> {
 
     #[inline(always)]
     pub(crate) fn gelu(self) -> Self {
-        let magnitude = self.abs().at_most(TAIL_END);
+        // Further out, the tail or its products with weights are subnormal, which Intel's processors take long over.
+        const LAST: f32 = 11.0;
+        let magnitude = self.constant(TAIL_END).when(self.constant(LAST).lt(self.abs()), self.abs());
         magnitude.neg_mul_add(magnitude.normal_tail(), self.at_least(0.0))
     }
 

@@ -40,6 +40,8 @@ pub enum Unary {
         alpha: f32,
     },
     /// `x * (1 + erf(x / √2)) / 2`.
+    ///
+    /// Below -11, where it is under 3e-27, it is zero.
     Gelu,
     /// The approximation of [`Gelu`](Self::Gelu) by `tanh`.
     GeluTanh,

@@ -46,6 +46,7 @@ pub(crate) fn unary(function: Unary, x: f64) -> f64 {
         Unary::HardSigmoid { alpha, beta } => (f64::from(alpha) * x + f64::from(beta)).clamp(0.0, 1.0),
         Unary::HardSwish => x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
         Unary::Swish { alpha } => x * sigmoid(f64::from(alpha) * x),
+        Unary::Gelu if x < -11.0 => 0.0,
         Unary::Gelu => x.clamp(f64::MIN, f64::INFINITY) * (erf(-x / SQRT_2).1 / 2.0),
         Unary::GeluTanh => x * sigmoid(2.0 * FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))),
         Unary::Erf => erf(x).0,
@@ -93,7 +94,7 @@ fn allowance(function: Unary, x: f64, isa: Isa) -> (f64, f64) {
         Unary::Sigmoid | Unary::Swish { .. } | Unary::Mish if x < -80.0 => (4.0, 1e-36),
         // In the lower tail the exponential magnifies the rounding of its argument.
         Unary::GeluTanh if x < 0.0 => (4.0 - x.max(-11.0).powi(3) / 4.0, 1e-36),
-        Unary::Gelu if x < 0.0 => (if fused { 8.0 } else { 8.0 + x.max(-14.0).powi(2) / 2.0 }, 1e-36),
+        Unary::Gelu if x < 0.0 => (if fused { 8.0 } else { 8.0 + x.max(-11.0).powi(2) / 2.0 }, 0.0),
         Unary::Gelu => (8.0, 0.0),
         _ => (4.0, 0.0),
     }
