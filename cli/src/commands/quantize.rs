@@ -189,16 +189,23 @@ impl Samples for Files {
 
 fn samples_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<_> =
+    let mut paths: Vec<PathBuf> =
         entries.with_context(|| format!("cannot read the folder {}", folder.display()))?;
-    paths.retain(|path| {
-        path.extension().is_some_and(|ending| ending == "npz") || path.join("input_0.pb").exists()
+    paths.sort();
+    let (paths, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| {
+        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npz"))
+            || path.join("input_0.pb").exists()
     });
     ensure!(
         !paths.is_empty(),
         "{} has no samples: no .npz file, and no folder of input_K.pb",
         folder.display()
     );
-    paths.sort();
+    if let Some(first) = others.first() {
+        let (count, all, first) = (others.len(), others.len() + paths.len(), first.display());
+        terminal::note(format_args!(
+            "left out {count} of the {all} entries, such as {first}: a sample is an .npz file or a folder of input_K.pb"
+        ));
+    }
     Ok(paths)
 }

@@ -35,6 +35,20 @@ fn every_mode_still_reads_a_seven() {
 }
 
 #[test]
+fn a_file_that_is_no_sample_is_reported() {
+    let sandbox = with_samples();
+    sandbox.write("samples/eight.png", "");
+    let ended =
+        sandbox.run(&["quantize", DIGITS, "-o", "q.onnx", "--mode", "static", "--calibration", "samples"]);
+    assert_eq!(ended.code, 0);
+    assert!(
+        ended.stderr.contains("left out 1 of the 2 entries") && ended.stderr.contains("eight.png"),
+        "{}",
+        ended.stderr
+    );
+}
+
+#[test]
 fn bad_samples_are_named_and_nothing_is_written() {
     let sandbox = with_samples();
     let refuses = |flags: &[&str], cause| {

@@ -44,25 +44,35 @@ pub enum IsaError {
 impl Isa {
     /// Every instruction set that this processor has, fastest first.
     pub fn available() -> Vec<Self> {
-        let detected = [
-            #[cfg(target_arch = "x86_64")]
-            simd::amx::Amx::detect().map(Token::Amx),
-            #[cfg(target_arch = "x86_64")]
-            simd::Avx512::detect().map(Token::Avx512),
-            #[cfg(target_arch = "x86_64")]
-            simd::Avx2::detect().map(Token::Avx2),
-            #[cfg(target_arch = "aarch64")]
-            simd::Neon::detect().map(Token::Neon),
-            Some(Token::Portable),
+        let emulated = [
             #[cfg(feature = "emulated-isa")]
-            Some(Token::Emulated),
+            "emulated",
         ];
-        detected.into_iter().flatten().map(|token| Self { token, multiplies_bf16: false }).collect()
+        NAMES.into_iter().chain(emulated).filter_map(Self::detect).collect()
     }
 
     /// The fastest instruction set that this processor has.
     pub fn best() -> Self {
         Self::available()[0]
+    }
+
+    /// Looks for this one alone, since finding AMX changes what the system saves for every thread.
+    fn detect(name: &str) -> Option<Self> {
+        let token = match name {
+            #[cfg(target_arch = "x86_64")]
+            "amx" => Token::Amx(simd::amx::Amx::detect()?),
+            #[cfg(target_arch = "x86_64")]
+            "avx512" => Token::Avx512(simd::Avx512::detect()?),
+            #[cfg(target_arch = "x86_64")]
+            "avx2" => Token::Avx2(simd::Avx2::detect()?),
+            #[cfg(target_arch = "aarch64")]
+            "neon" => Token::Neon(simd::Neon::detect()?),
+            "portable" => Token::Portable,
+            #[cfg(feature = "emulated-isa")]
+            "emulated" => Token::Emulated,
+            _ => return None,
+        };
+        Some(Self { token, multiplies_bf16: false })
     }
 
     /// The instruction set that `SARDONYX_ISA` names, or the best one if it is unset or empty.
@@ -75,7 +85,7 @@ impl Isa {
 
     /// The instruction set whose [`name`](Self::name) this is, in any case.
     pub fn from_name(name: &str) -> Result<Self, IsaError> {
-        match Self::available().into_iter().find(|isa| isa.name().eq_ignore_ascii_case(name)) {
+        match Self::detect(&name.to_ascii_lowercase()) {
             Some(isa) => Ok(isa),
             None if NAMES.iter().any(|known| known.eq_ignore_ascii_case(name)) => {
                 Err(IsaError::Unavailable(name.to_owned()))
@@ -105,7 +115,8 @@ impl Isa {
     ///
     /// Where the processor has a better instruction set, `portable` imitates them, slowly.
     pub fn with_bf16(self) -> Option<Self> {
-        let is_imitated = self != Self::best() && matches!(self.name(), "portable" | "emulated");
+        let is_imitated = matches!(self.name(), "portable" | "emulated")
+            && ["avx2", "neon"].into_iter().any(|better| Self::detect(better).is_some());
         let is_possible = is_imitated || self.dispatch(kernel!(|s| -> bool { s.has_bf16_dot() }));
         is_possible.then_some(Self { multiplies_bf16: true, ..self })
     }

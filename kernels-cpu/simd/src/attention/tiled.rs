@@ -100,7 +100,11 @@ impl Plan<'_> {
         let [keys, values] = problem.keys_and_values(group);
         for start in (0..spec.keys).step_by(block) {
             let within = |keys: &Range<usize>| keys.start.max(start)..keys.end.min(start + block);
-            let parts = visible.iter().map(within).filter(|part| !part.is_empty());
+            // A tile of words reads whole runs, and what it finds there must not depend on the other tiles.
+            let (grain, end) = (if rounding.is_some() { RUN } else { 1 }, spec.keys.min(start + block));
+            let read =
+                |part: Range<usize>| part.start..end.min(part.start + part.len().next_multiple_of(grain));
+            let parts = visible.iter().map(within).filter(|part| !part.is_empty()).map(read);
             let Some(needed) = parts.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { continue };
             let mut rows = [keys.skip(needed.start), values.skip(needed.start)];
             let mut rounded = None;

@@ -39,7 +39,8 @@ pub enum IntegerOutput<'a> {
     },
 }
 
-/// The low byte, which suits both `u8` and `i8`, of `clamp(round(x) + zero_point)`, with ties to even.
+/// The low byte, which suits both `u8` and `i8`, of `clamp(round(x) + zero_point)`, with ties to even. A NaN gives
+/// the least result.
 #[derive(Clone, Copy, Debug)]
 pub struct Rounding {
     /// The zero point of the result.
@@ -63,7 +64,8 @@ impl Rounding {
     #[inline(always)]
     fn levels<S: Simd>(self, s: S, x: S::F32) -> S::I32 {
         let [low, high] = self.bounds.map(|bound| f32::from(bound) - f32::from(self.zero_point));
-        s.add_i32(s.to_i32(s.min(s.splat(high), s.max(s.splat(low), x))), s.splat_i32(self.zero_point.into()))
+        let raised = s.select(s.lt(s.splat(low), x), x, s.splat(low));
+        s.add_i32(s.to_i32(s.min(s.splat(high), raised)), s.splat_i32(self.zero_point.into()))
     }
 }
 

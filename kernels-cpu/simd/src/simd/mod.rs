@@ -169,8 +169,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// `LANES` bytes are writable at `to`.
     unsafe fn store_low_bytes(self, to: *mut u8, v: Self::I32);
-    /// Writes the low 8 bits of `least + max(round(x) + offset, 0)` for each lane of four vectors. Ties go to even, and
-    /// no `x + offset` is above 255.
+    /// Writes the low 8 bits of `least + max(round(x) + offset, 0)` for each lane of four vectors. Ties go to even, a
+    /// NaN gives `least`, and no `x + offset` is above 255.
     ///
     /// # Safety
     /// `4 * LANES` bytes are writable at `to`.
@@ -179,7 +179,7 @@ pub trait Simd: Copy + Send + Sync + 'static {
         let (floor, shift) =
             (self.splat(-f32::from(offset)), self.splat_i32(i32::from(least) + i32::from(offset)));
         for (index, x) in vectors.into_iter().enumerate() {
-            let levels = self.add_i32(self.to_i32(self.max(floor, x)), shift);
+            let levels = self.add_i32(self.to_i32(self.select(self.lt(floor, x), x, floor)), shift);
             // SAFETY: the caller vouches for the room.
             unsafe { self.store_low_bytes(to.add(index * Self::LANES), levels) };
         }

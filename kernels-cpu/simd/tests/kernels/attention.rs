@@ -4,7 +4,7 @@ use sardonyx_simd::Cpu;
 use sardonyx_simd::attention::{Attention, Heads, Mask, MaskValues, Rotary, Strides};
 
 use crate::bfloat;
-use crate::harness::{UNWRITTEN, all_cpus, check, check_on, indices, noise};
+use crate::harness::{UNWRITTEN, all_cpus, check, check_on, indices, noise, same};
 
 fn at(strides: Strides, [batch, head, position]: [usize; 3]) -> usize {
     batch * strides.batch + head * strides.head + position * strides.position
@@ -168,4 +168,37 @@ fn overlapping_outputs_are_refused() {
         &[1.0; 2],
         Heads { values: &mut [0.0; 2], strides: Strides { batch: 0, head: 0, position: 0 } },
     );
+}
+
+/// In bfloat16, the first tile of queries reads a whole run of values, beyond the last key that it sees.
+#[test]
+fn a_hidden_infinity_has_one_effect_on_any_number_of_threads() {
+    let (queries, keys, size) = (128, 133, 64);
+    let spec = Attention {
+        batch: 1,
+        heads: 1,
+        kv_heads: 1,
+        queries,
+        keys,
+        head_size: size,
+        value_size: size,
+        scale: 0.1,
+        soft_cap: None,
+        mask: None,
+        causal_offset: Some(5),
+        zero_masked_rows: false,
+        zero_nan_rows: false,
+    };
+    let (mut tensors, strides) =
+        ([1, 2, 3].map(|seed| noise(seed, keys * size)), Strides::heads_first(1, keys, size));
+    tensors[2][80 * size] = f32::INFINITY;
+    let [query, key, value] = tensors.each_ref().map(|values| Heads { values: &values[..], strides });
+    for cpus in bfloat::CPUS.as_chunks::<2>().0 {
+        let [single, threaded] = cpus.each_ref().map(|cpu| {
+            let mut output = vec![0.0; queries * size];
+            spec.run(cpu, query, key, value, Heads { values: &mut output, strides });
+            output
+        });
+        assert!(single.iter().zip(&threaded).all(|(&a, &b)| same(a, b)), "{}", cpus[0].isa);
+    }
 }

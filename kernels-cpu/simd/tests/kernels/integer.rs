@@ -148,3 +148,16 @@ fn no_size_of_values_saturates() {
         }
     }
 }
+
+#[test]
+fn a_nan_gives_the_least_level_in_every_column() {
+    const COLUMNS: usize = 83;
+    let (ones, scales) = (Bytes { values: &[1; COLUMNS], signed: false }, &[f32::NAN; COLUMNS]);
+    let a = Activations { bytes: Bytes { values: &[1], signed: false }, zero_point: 0 };
+    for cpu in all_cpus() {
+        let (mut found, rounding) = ([0; COLUMNS], Rounding { zero_point: 128, bounds: [3, 255] });
+        let output = IntegerOutput::Requantized { values: &mut found, scales, bias: None, rounding };
+        IntegerWeights::matrix(cpu, ones, [1, COLUMNS], &[0]).unwrap().multiply(cpu, 1, a, output);
+        assert_eq!(found, [3; COLUMNS], "{cpu:?}");
+    }
+}
