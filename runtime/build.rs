@@ -4,16 +4,23 @@
 //! their sources count too.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+/// The folders of the other crates that a cache depends on, and the ends of their packages' names.
+const OTHERS: [(&str, &str); 4] =
+    [("ir", "ir"), ("optimizer", "optimizer"), ("kernels-cpu", "kernels-cpu"), ("kernels-cpu/simd", "simd")];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for folder in ["src", "../ir/src", "../optimizer/src", "../kernels-cpu/src", "../kernels-cpu/simd/src"] {
-        if Path::new(folder).is_dir() {
-            println!("cargo::rerun-if-changed={folder}");
-            hash(Path::new(folder), &mut hasher)?;
-        }
+    // A registry unpacks the packages side by side, and their build must have the name of the release's archive.
+    let places = |(folder, package)| {
+        [format!("../{folder}/src"), format!("../sardonyx-{package}-{}/src", env!("CARGO_PKG_VERSION"))]
+    };
+    let others = OTHERS.map(places).into_iter().flatten().map(PathBuf::from);
+    for folder in ["src".into()].into_iter().chain(others).filter(|folder| folder.is_dir()) {
+        println!("cargo::rerun-if-changed={}", folder.display());
+        hash(&folder, &mut hasher)?;
     }
     println!("cargo::rustc-env=SARDONYX_BUILD={:016x}", hasher.finish());
     Ok(())

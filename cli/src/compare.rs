@@ -24,7 +24,7 @@ pub(crate) fn describe(output: &Comparison) -> Option<String> {
 
 impl Tolerances {
     pub(crate) fn tolerance(&self) -> Tolerance {
-        Tolerance { absolute: self.atol, relative: self.rtol }
+        Tolerance::new(self.atol, self.rtol)
     }
 
     /// Fails, naming each output that does not match.

@@ -107,13 +107,13 @@ impl Engine {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Limits {
+pub(crate) struct Timeout {
     /// Fail a run that takes longer than this
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 }
 
-impl Limits {
+impl Timeout {
     pub(crate) fn run_options(&self) -> RunOptions {
         self.timeout.into_iter().fold(RunOptions::new(), RunOptions::timeout)
     }

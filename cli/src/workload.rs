@@ -3,7 +3,7 @@
 use anyhow::Result;
 use sardonyx::{Outputs, RunOptions, Session};
 
-use crate::engine::{Engine, Limits};
+use crate::engine::{Engine, Timeout};
 use crate::files::Named;
 use crate::inputs::Inputs;
 
@@ -12,7 +12,7 @@ pub(crate) struct Workload {
     #[command(flatten, next_help_heading = "Engine")]
     pub(crate) engine: Engine,
     #[command(flatten)]
-    pub(crate) limits: Limits,
+    pub(crate) timeout: Timeout,
     #[command(flatten, next_help_heading = "Inputs")]
     pub(crate) inputs: Inputs,
 }
@@ -26,7 +26,7 @@ pub(crate) struct Call {
 
 impl Workload {
     pub(crate) fn call(&self, session: Session) -> Result<Call> {
-        Ok(Call { inputs: self.inputs.load(session.inputs())?, session, options: self.limits.run_options() })
+        Ok(Call { inputs: self.inputs.load(session.inputs())?, session, options: self.timeout.run_options() })
     }
 }
 

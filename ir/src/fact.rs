@@ -102,6 +102,7 @@ impl Fact {
     }
 
     /// The same type and shape, with nothing known of the elements.
+    #[doc(hidden)]
     pub fn without_contents(&self) -> Self {
         Self { ty: self.ty.clone(), shape: self.shape.clone(), contents: Contents::Unknown }
     }
@@ -132,6 +133,7 @@ impl Fact {
     }
 
     /// Whether the two values certainly have one shape.
+    #[doc(hidden)]
     pub fn same_shape_as(&self, other: &Self) -> bool {
         self.shape == other.shape && self.dims().is_some_and(|dims| !dims.iter().any(Dim::is_unknown))
     }

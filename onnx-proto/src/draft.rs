@@ -1,7 +1,7 @@
 //! Files that take the place of others only once they are whole.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ const TIME_TO_LOCK: Duration = Duration::from_secs(60);
 
 /// Replaces the file at `path` by what `write` writes, in one step, or leaves it as it was.
 #[doc(hidden)]
-pub fn write_atomically(path: &Path, write: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn write_atomically(path: &Path, write: &mut dyn FnMut(&mut File) -> io::Result<()>) -> Result<()> {
     let written = Draft::beside(path).and_then(|mut draft| {
         write(draft.file())?;
         draft.finish()?.publish(path)

@@ -101,6 +101,13 @@ impl DataFiles<'_> {
         let path = self.folder.join(confine(location).ok_or(ExternalDataFault::OutsideFolder)?);
         Ok(match self.loaded.entry(path) {
             Entry::Occupied(entry) => entry.into_mut(),
+            // A pipe would block, and a device may never end.
+            Entry::Vacant(entry)
+                if entry.key().metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) =>
+            {
+                let cause = std::io::Error::other("it is not a regular file");
+                return Err(ExternalDataFault::Unreadable { path: entry.into_key(), cause });
+            }
             Entry::Vacant(entry) => match (self.load)(entry.key()) {
                 Ok(bytes) => entry.insert(bytes),
                 Err(cause) => return Err(ExternalDataFault::Unreadable { path: entry.into_key(), cause }),

@@ -42,12 +42,13 @@ impl ModelProto {
     ///
     /// If `options` ask for it, or the model is over 2 GiB, each dense tensor's `raw_data` of 1 KiB or more
     /// goes to `NAME.HASH.data` beside the model. A data file that an earlier call wrote for the model
-    /// being replaced is deleted; no other file is.
+    /// being replaced is deleted; no other file is. A link at `path` is replaced, not followed.
     pub fn save(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()> {
         save(self.clone(), path.as_ref(), options)
     }
 
     /// The files, relative to the model's folder, that hold the external data which is not yet loaded.
+    #[doc(hidden)]
     pub fn data_files(mut self) -> BTreeSet<String> {
         let external = Tensors::of(&mut self).all().filter(|tensor| tensor.is_external());
         external.map(|tensor| tensor.location().to_owned()).collect()

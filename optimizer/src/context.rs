@@ -7,7 +7,7 @@ use crate::prelude::*;
 use crate::{Options, Report, Step};
 
 /// The most that one rewrite may add to the weights of a graph that is going to run, beyond doubling them.
-const RUN_GROWTH_LIMIT: usize = 64 << 20;
+pub(crate) const RUN_GROWTH_LIMIT: usize = 64 << 20;
 
 /// A rewrite may always add this much: a list of axes or sizes is no larger than the nodes that it saves.
 const FREE_BYTES: usize = 64;

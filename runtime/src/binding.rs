@@ -36,10 +36,6 @@ fn for_each_tensor(value: &Value, visit: &mut dyn FnMut(&Tensor) -> Result<()>) 
     }
 }
 
-pub(crate) fn name_of(dim: &Dim) -> Option<&str> {
-    if let Some(Symbol::Named(name)) = dim.as_symbol() { Some(name) } else { None }
-}
-
 /// The position of the port with this name. `what` says whether the ports are inputs or outputs.
 pub(crate) fn position(what: &str, ports: &[Port], name: &str) -> Result<usize> {
     let find = |name: &str| ports.iter().position(|port| port.name() == name);

@@ -7,6 +7,7 @@ use crate::{DType, Outputs, Result, Tensor, Value};
 /// Unless they are set, these are 1e-4 and 1e-3, and 1e-2 each for floats of 16 bits or fewer. Other elements must be
 /// equal, and so must infinities; a NaN matches only a NaN.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Tolerance {
     /// The part that is the same for every element.
     pub absolute: Option<f64>,
@@ -27,6 +28,11 @@ pub struct Comparison {
 }
 
 impl Tolerance {
+    /// With these parts, or the default for one that is `None`.
+    pub fn new(absolute: impl Into<Option<f64>>, relative: impl Into<Option<f64>>) -> Self {
+        Self { absolute: absolute.into(), relative: relative.into() }
+    }
+
     /// Compares two values, which `name` labels in the result.
     pub fn compare(self, name: &str, actual: &Value, expected: &Value) -> Result<Comparison> {
         let mut comparison = Comparison { name: name.to_owned(), error: 0.0, mismatch: None };

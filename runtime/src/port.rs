@@ -3,7 +3,6 @@
 use sardonyx_ir::Graph;
 use serde_json::json;
 
-use crate::binding::name_of;
 use crate::program::Bounds;
 use crate::{Dim, Fact, Shape, Tensor, Type};
 
@@ -34,7 +33,7 @@ impl Port {
             match (&mut fact.shape, output.declared.as_ref().and_then(Fact::dims)) {
                 (None, declared) => fact.shape = declared.map(Into::into),
                 (Some(dims), Some(declared)) if dims.len() == declared.len() => {
-                    let is_plain = |dim: &Dim| dim.as_i64().is_some() || name_of(dim).is_some();
+                    let is_plain = |dim: &Dim| dim.as_i64().is_some() || dim.name().is_some();
                     let vague = dims.iter_mut().zip(declared).filter(|(dim, _)| !is_plain(dim));
                     vague.for_each(|(dim, declared)| *dim = declared.clone());
                 }

@@ -145,6 +145,7 @@ const FULL: &[&str] = &[
     "check -- --threads 1",
     "check -- --opt-level none",
     "slim",
+    "quantization",
     "browser",
     "python",
     "fuzz graphs",

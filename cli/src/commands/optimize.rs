@@ -1,17 +1,17 @@
 //! `sardonyx optimize`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use sardonyx::ir::SaveOptions;
-use sardonyx::ir::onnx::proto::{ModelProto, map_file};
 use sardonyx::optimizer::{self as optimizer, Report};
 use sardonyx::{Level, Model, Module, Options, Port, Session};
 use serde::Serialize;
 
 use crate::compare::Tolerances;
+use crate::files::sizes::{FileBytes, stored_bytes};
 use crate::inputs::{self, Inputs};
 use crate::table::{printable, scaled};
 use crate::{graphs, names, terminal};
@@ -89,12 +89,6 @@ struct Summary {
     file_bytes: FileBytes,
     /// The largest difference that the check found.
     check_error: Option<f64>,
-}
-
-#[derive(Serialize)]
-pub(super) struct FileBytes {
-    pub(super) before: u64,
-    pub(super) after: u64,
 }
 
 impl Optimize {
@@ -181,14 +175,4 @@ impl Interface {
         self.dim.iter().try_for_each(|(name, length)| optimizer::fix_dimension(graph, name, *length))?;
         Ok(self.shape.iter().try_for_each(|(name, shape)| optimizer::fix_input_shape(graph, name, shape))?)
     }
-}
-
-/// The size of a model's file and of the data files that it names.
-pub(super) fn stored_bytes(path: &Path) -> Result<u64> {
-    // Only ONNX has data files, so a file of another format stands alone.
-    let data_files = ModelProto::from_bytes(map_file(path)?).map(ModelProto::data_files).unwrap_or_default();
-    let files = data_files.iter().map(|name| path.with_file_name(name)).chain([path.to_owned()]);
-    let size =
-        |file: PathBuf| Ok(file.metadata().with_context(|| format!("cannot read {}", file.display()))?.len());
-    files.map(size).sum()
 }

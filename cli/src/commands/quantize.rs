@@ -11,8 +11,8 @@ use sardonyx::optimizer::quantize::{Method, Mode, Options, Progress, Quantizer, 
 use sardonyx::{Error, ErrorKind, Port};
 use serde::Serialize;
 
-use super::optimize::{FileBytes, stored_bytes};
 use crate::engine::positive;
+use crate::files::sizes::{FileBytes, stored_bytes};
 use crate::inputs::Inputs;
 use crate::table::{Table, scaled};
 use crate::terminal;

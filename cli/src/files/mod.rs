@@ -10,6 +10,7 @@ mod npy;
 mod npz;
 mod read;
 mod safetensors;
+pub(crate) mod sizes;
 pub(crate) mod test_data;
 mod wav;
 mod write;
@@ -23,6 +24,7 @@ pub(crate) use cells::inline;
 pub(crate) use fit::admits;
 pub(crate) use read::{Formats, Reader, sole};
 use sardonyx::Value;
+use sardonyx::ir::onnx::proto;
 pub(crate) use write::Format;
 
 /// Values with their names.
@@ -62,10 +64,10 @@ pub(crate) fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_atomically(path, |file| Ok(file.write_all(bytes.as_ref())?))
 }
 
-/// Writes a file whole or not at all. A link, a pipe or a device is not replaced, but gets a copy of the whole.
+/// Writes a file whole or not at all, also through a link. A pipe or a device gets a copy of the whole.
 pub(crate) fn write_atomically(
     path: &Path,
-    write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>,
+    write: impl Fn(&mut BufWriter<&File>) -> Result<()>,
 ) -> Result<()> {
     let fill = |draft: &File| {
         let mut writer = BufWriter::new(draft);
@@ -73,25 +75,20 @@ pub(crate) fn write_atomically(
         anyhow::Ok(writer.flush()?)
     };
     let attempt = || -> Result<()> {
-        let existing = path.symlink_metadata().ok();
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        let target = path.canonicalize().ok().filter(|target| target.is_file());
+        if target.is_none() && path.symlink_metadata().is_ok() {
             let mut draft = tempfile::tempfile()?;
             fill(&draft)?;
             draft.rewind()?;
             return Ok(io::copy(&mut draft, &mut File::create(path)?).map(drop)?);
         }
-        #[cfg_attr(not(unix), expect(unused_mut))]
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-        // The error's own text would name the temporary file, which means nothing to the user.
-        let draft = builder.tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
-        existing.map_or(Ok(()), |metadata| draft.as_file().set_permissions(metadata.permissions()))?;
-        fill(draft.as_file())?;
-        draft.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
+        let mut fill = |draft: &mut File| fill(draft).map_err(|error| io::Error::other(format!("{error:#}")));
+        match proto::write_atomically(target.as_deref().unwrap_or(path), &mut fill) {
+            Err(proto::Error::Write { cause, .. }) => Err(cause.into()),
+            outcome => Ok(outcome?),
+        }
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,7 +1,6 @@
 //! Lengths for the dimensions that a model leaves open.
 
 use anyhow::{Context, Result, bail, ensure};
-use sardonyx::ir::Symbol;
 use sardonyx::{Dim, Port, Tensor, Type};
 
 use crate::files::{Named, admits};
@@ -38,7 +37,7 @@ pub(crate) fn shape(text: &str) -> Result<(String, Vec<usize>), &'static str> {
 /// Fails unless some port has a dimension of this name.
 pub(crate) fn check_dimension(name: &str, ports: &[Port]) -> Result<()> {
     let mut names: Vec<_> =
-        ports.iter().filter_map(|port| port.fact().dims()).flatten().filter_map(name_of).collect();
+        ports.iter().filter_map(|port| port.fact().dims()).flatten().filter_map(Dim::name).collect();
     names.sort_unstable();
     names.dedup();
     names::check("named dimension", name, names)
@@ -72,7 +71,7 @@ impl Sizes {
     /// An input's shape, unless its rank is unknown.
     pub(crate) fn of(&self, port: &Port) -> Option<Vec<usize>> {
         let length = |dim: &Dim| {
-            let named = || lookup(&self.dim, name_of(dim)?).copied();
+            let named = || lookup(&self.dim, dim.name()?).copied();
             dim.as_usize().or_else(named).or(self.open_length).unwrap_or(1)
         };
         self.given(port.name()).cloned().or_else(|| Some(port.fact().dims()?.iter().map(length).collect()))
@@ -95,10 +94,6 @@ impl Sizes {
         let wanted = ports.iter().filter(|port| port.is_required() || self.given(port.name()).is_some());
         wanted.enumerate().map(generate).collect()
     }
-}
-
-fn name_of(dim: &Dim) -> Option<&str> {
-    if let Some(Symbol::Named(name)) = dim.as_symbol() { Some(name) } else { None }
 }
 
 fn lookup<'a, T>(pairs: &'a [(String, T)], name: &str) -> Option<&'a T> {

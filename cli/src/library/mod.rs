@@ -2,6 +2,7 @@
 
 mod elf;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};

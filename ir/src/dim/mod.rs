@@ -122,6 +122,11 @@ impl Dim {
         if let Atom::Symbol(symbol) = self.as_atom()? { Some(symbol) } else { None }
     }
 
+    /// The name, if this is exactly one symbol that the model named.
+    pub fn name(&self) -> Option<&str> {
+        if let Symbol::Named(name) = self.as_symbol()? { Some(name) } else { None }
+    }
+
     /// Whether this is [`UNKNOWN`](Self::UNKNOWN).
     pub fn is_unknown(&self) -> bool {
         matches!(self.0, Repr::Unknown)

@@ -54,6 +54,7 @@ impl Graph {
     }
 
     /// Attributes the nodes added from now on to a node of the source model.
+    #[doc(hidden)]
     pub fn set_origin(&mut self, origin: Option<Origin>) {
         self.origin = origin;
     }
@@ -121,7 +122,10 @@ impl Graph {
     }
 
     /// Copies a region into this graph, with an argument for each of its inputs, and returns its results.
+    #[doc(hidden)]
     pub fn inline(&mut self, region: &Graph, arguments: &[ValueId]) -> Result<Vec<ValueId>> {
+        let (taken, given) = (region.inputs().len(), arguments.len());
+        ensure!(taken == given, Internal, "a region of {taken} inputs was given {given} arguments");
         let origin = self.origin.clone();
         let parameters = region.inputs().iter().map(|input| input.value);
         let mut copies: FxHashMap<_, _> = parameters.zip(arguments.iter().copied()).collect();

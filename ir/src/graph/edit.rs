@@ -34,6 +34,7 @@ impl Graph {
     }
 
     /// Makes one use read another value.
+    #[doc(hidden)]
     pub fn redirect(&mut self, at: Use, value: ValueId) {
         self.unlink(at);
         self.link(value, at);
@@ -114,6 +115,7 @@ impl Graph {
     }
 
     /// Turns each parameter for which `choose` gives a tensor into that constant.
+    #[doc(hidden)]
     pub fn freeze_inputs(&mut self, mut choose: impl FnMut(&super::Input) -> Option<Tensor>) {
         for input in std::mem::take(&mut self.inputs) {
             match choose(&input) {
@@ -137,6 +139,7 @@ impl Graph {
     }
 
     /// A node's regions, for changes that keep their inputs and outputs.
+    #[doc(hidden)]
     pub fn regions_mut(&mut self, id: NodeId) -> &mut [Graph] {
         &mut self.node_mut(id).regions
     }

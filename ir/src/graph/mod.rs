@@ -166,11 +166,13 @@ impl Graph {
     }
 
     /// The length of a side table indexed by [`NodeId`].
+    #[doc(hidden)]
     pub fn node_table_len(&self) -> usize {
         self.nodes.len()
     }
 
     /// The length of a side table indexed by [`ValueId`].
+    #[doc(hidden)]
     pub fn value_table_len(&self) -> usize {
         self.values.len()
     }
@@ -214,6 +216,7 @@ impl Graph {
     }
 
     /// The node that is a value's only use.
+    #[doc(hidden)]
     pub fn sole_consumer(&self, value: ValueId) -> Option<NodeRef<'_>> {
         if let [Use::Node(id, _)] = self.uses(value) { self.get(*id) } else { None }
     }

@@ -117,6 +117,7 @@ impl<'a> NodeRef<'a> {
     }
 
     /// Whether nothing uses any output.
+    #[doc(hidden)]
     pub fn is_dead(self) -> bool {
         !(0..self.outputs.len()).any(|output| self.is_used(output))
     }

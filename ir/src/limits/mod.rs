@@ -6,7 +6,7 @@ mod vectors;
 use std::str::FromStr;
 
 pub use scope::Account;
-pub(crate) use scope::{Charge, admit_expansion};
+pub(crate) use scope::{Charge, admit_expansion, admit_repetition};
 pub use vectors::{collected, filled, reserve};
 
 use crate::{DType, Error, Result, bail, ensure, error};
@@ -32,7 +32,7 @@ pub struct Limits {
     /// The size of all the tensors that one run holds on the host at once, apart from inputs and weights: 256 GiB.
     pub run_bytes: u64,
     /// How much a model's constants may grow by being computed ahead: 4 GiB. Past it, a node is left to each run, and
-    /// a sparse tensor is refused.
+    /// a sparse or repeated constant is refused.
     pub fold_bytes: u64,
     /// The axes of a weight or a result: 64.
     pub rank: usize,

@@ -13,7 +13,7 @@ struct Scope {
     limits: Limits,
     /// Present during a run.
     account: Option<Account>,
-    /// The bytes of the sparse tensors that have been made dense. The outermost scope never ends, so it has no total.
+    /// The bytes of the constants that have been written out. The outermost scope never ends, so it has no total.
     expanded: Option<u64>,
 }
 
@@ -44,14 +44,21 @@ pub(super) fn with_account(body: impl FnOnce(&Account) -> Result<()>) -> Result<
     SCOPE.try_with(|scope| scope.borrow().account.as_ref().map_or(Ok(()), body)).unwrap_or(Ok(()))
 }
 
-/// Counts the dense form of a sparse tensor.
+/// Counts a constant that a file gives once for many calls, or as one element for all. The limit on nodes bounds the
+/// small ones.
+pub(crate) fn admit_repetition(bytes: usize) -> Result<()> {
+    const SMALL: usize = 1024;
+    if bytes <= SMALL { Ok(()) } else { admit_expansion(bytes as u64) }
+}
+
+/// Counts a constant that is larger than the file's account of it, such as a sparse tensor.
 pub(crate) fn admit_expansion(bytes: u64) -> Result<()> {
     SCOPE.with_borrow_mut(|Scope { limits, expanded, .. }| {
         let total = expanded.unwrap_or(0).saturating_add(bytes);
         ensure!(
             total <= limits.fold_bytes,
             OutOfMemory,
-            "the sparse tensors are too large: made dense they need {total} bytes, over the limit fold_bytes={}",
+            "the constants are too large: written out, the sparse and repeated ones need {total} bytes, over the limit fold_bytes={}",
             size(limits.fold_bytes)
         );
         *expanded = expanded.map(|_| total);

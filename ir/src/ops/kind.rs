@@ -20,6 +20,7 @@ pub mod domain {
     /// ONNX Runtime's extensions.
     pub const MICROSOFT: &str = "com.microsoft";
     /// What lowering makes for a back end, and custom operators. Never in an ONNX file.
+    #[doc(hidden)]
     pub const LOWERED: &str = "sardonyx";
 }
 

@@ -36,8 +36,8 @@ impl Graph {
         let cursor = &mut Cursor::new(text);
         let opset = cursor.eat_word("opset").then(|| cursor.number("an opset")).transpose()?;
         cursor.expect("graph")?;
-        let graph =
-            Builder { graph: Self::default(), names: FxHashMap::default(), opset }.read(cursor, &[])?;
+        let builder = Builder { graph: Self::default(), names: FxHashMap::default(), opset };
+        let graph = crate::Limits::current().apply(|| builder.read(cursor, &[]))?;
         if cursor.rest().is_empty() { Ok(graph) } else { Err(cursor.expected("the end")) }
     }
 }

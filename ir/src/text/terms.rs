@@ -3,6 +3,7 @@
 use num_complex::Complex;
 
 use super::cursor::Cursor;
+use crate::limits::admit_repetition;
 use crate::ops::Attribute;
 use crate::{DType, Dim, Element, Fact, Result, Tensor, Type, error};
 
@@ -188,6 +189,7 @@ fn shaped(elements: &Tensor, shape: &[usize]) -> Result<Tensor> {
         return elements.reshaped(shape).map_err(mismatch);
     }
     let mut filled = Tensor::zeros(dtype, shape)?;
+    admit_repetition(filled.len().saturating_mul(dtype.size()))?;
     if dtype == DType::String {
         filled.as_mut_slice::<String>()?.fill(elements.as_slice::<String>()?[0].clone());
     } else {

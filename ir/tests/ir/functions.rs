@@ -108,3 +108,13 @@ fn graphs_that_are_passed_to_functions_are_limited_too() {
     let few: Limits = "nodes=500".parse().unwrap();
     assert_fails(few.apply(|| Model::from_proto(&model)), &["nodes=500"]);
 }
+
+#[test]
+fn a_constant_counts_for_each_call() {
+    let constant = function("F", [node_with("r = Constant", [ints("value_ints", &[1; 1000])])]);
+    let model = calling([node("p = local.F x"), node("q = local.F x"), node("y = Add p q")], [constant]);
+    let load = |limits: &str| limits.parse::<Limits>().unwrap().apply(|| Model::from_proto(&model));
+    let error = load("fold_bytes=15999").unwrap_err();
+    assert!(error.message().contains("the limit fold_bytes"), "{error}");
+    load("fold_bytes=16000").unwrap();
+}

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use hayro_jpeg2000::integration::Jp2Decoder;
-use image::{DynamicImage, ImageError, ImageResult};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageResult};
 use sardonyx_ir::ops::PixelFormat;
 
 use crate::prelude::*;
@@ -13,7 +13,10 @@ const JPEG_2000: [&[u8]; 2] = [b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"];
 
 fn decode(file: &[u8]) -> ImageResult<DynamicImage> {
     if JPEG_2000.iter().any(|signature| file.starts_with(signature)) {
-        return DynamicImage::from_decoder(Jp2Decoder::new(Cursor::new(file))?);
+        let decoder = Jp2Decoder::new(Cursor::new(file))?;
+        // The same limit as for the other formats, of which this codec knows nothing. It holds samples as floats.
+        image::Limits::default().reserve(decoder.total_bytes().saturating_mul(size_of::<f32>() as u64))?;
+        return DynamicImage::from_decoder(decoder);
     }
     image::load_from_memory(file)
 }

@@ -119,3 +119,12 @@ fn a_hugging_face_snapshot_of_links_opens() {
         model(vec![tensor("fc_bias", 4, 0)])
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_device_is_not_read() {
+    let (folder, mut model) = (folder(), model(vec![external(&[("location", "endless")])]));
+    std::os::unix::fs::symlink("/dev/zero", folder.path().join("endless")).unwrap();
+    let error = model.load_external_data(folder.path()).unwrap_err().to_string();
+    assert!(error.contains("not a regular file"), "{error}");
+}

@@ -120,8 +120,8 @@ fn a_save_deletes_the_drafts_of_the_dead_but_not_of_the_living() {
     let (folder, path) = destination();
     fs::write(folder.path().join(".sardonyx-killed.draft"), "part").unwrap();
     let other = folder.path().join("other.onnx");
-    let mut write = |file: &mut dyn std::io::Write| {
-        file.write_all(b"whole")?;
+    let mut write = |file: &mut fs::File| {
+        std::io::Write::write_all(file, b"whole")?;
         model(vec![tensor("a", 5, 1)]).save(&other, SaveOptions::default()).map_err(std::io::Error::other)
     };
     write_atomically(&path, &mut write).unwrap();

@@ -1,10 +1,14 @@
 //! Nodes whose results can be known before the model runs.
 
-use sardonyx_ir::Value;
+use sardonyx_ir::{Lengths, Limits, Value};
 
 use super::chains::permutation_of;
+use crate::context::RUN_GROWTH_LIMIT;
 use crate::lower::products::narrow_matrix;
 use crate::prelude::*;
+
+/// A longer product is left to the runs, which a caller can time out.
+const MOST_MULTIPLY_ADDS: u64 = 1 << 34;
 
 pub(super) fn rules() -> Vec<Rule> {
     vec![
@@ -42,23 +46,38 @@ pub(crate) fn has_constant_operands(found: &Match<'_, '_>) -> bool {
 pub(crate) fn constant_results(found: &mut Match<'_, '_>) -> Option<Patch> {
     let node = found.root();
     let Some(evaluator) = found.context.evaluator else { return found.decline("there is no evaluator") };
-    let mut bytes = 0usize;
+    let (mut bytes, mut limits) = (0usize, Limits::current());
+    let operands = || node.inputs.iter().filter_map(|&value| found.tensor(value));
     for &value in &node.outputs {
         let count = found.fact(value)?.element_count().as_usize();
         // A fixed shape without a count is one whose size overflows.
-        let count = count.or(found.fact(value)?.fixed_shape().map(|_| usize::MAX)).unwrap_or(0);
-        bytes = bytes.saturating_add(count.saturating_mul(found.dtype(value)?.bits()).div_ceil(8));
+        let count = count.or(found.fact(value)?.fixed_shape().map(|_| usize::MAX));
+        if count.is_none() {
+            // The data decides the size, so only the kernel's allocation can be refused.
+            let read: usize = operands().map(|tensor| tensor.len() * tensor.dtype().size()).sum();
+            limits.tensor_bytes = limits.tensor_bytes.min((RUN_GROWTH_LIMIT + 2 * read) as u64);
+        }
+        bytes =
+            bytes.saturating_add(count.unwrap_or(0).saturating_mul(found.dtype(value)?.bits()).div_ceil(8));
     }
     found.require_room(bytes)?;
+    found.require(multiply_adds(found) <= MOST_MULTIPLY_ADDS, "it would take too long")?;
 
     let operands: Vec<_> =
         node.inputs.iter().map(|&value| Some(Value::from(found.tensor(value)?.detached()))).collect();
     let operands: Vec<_> = operands.iter().map(Option::as_ref).collect();
-    let results = found.check(evaluator.evaluate(node, &operands))?;
+    let results = found.check(limits.apply(|| evaluator.evaluate(node, &operands)))?;
     let tensors: Vec<_> =
         results.iter().map(|result| result.as_tensor().ok().cloned()).collect::<Option<_>>()?;
     let constants: Vec<_> = tensors.into_iter().map(|tensor| found.constant(tensor)).collect();
     found.replace_all(constants)
+}
+
+fn multiply_adds(found: &Match<'_, '_>) -> u64 {
+    let shape =
+        |value: Option<ValueId>| found.fact(value).and_then(|fact| fact.fixed_shape()).unwrap_or_default();
+    let operands: Vec<Lengths> = found.root().inputs.iter().map(|&value| shape(value)).collect();
+    found.root().op.multiply_adds(&operands, &shape(Some(found.output())))
 }
 
 /// Whether the root transposes a matrix only for products that lowering will give the matrix itself.

@@ -95,6 +95,7 @@ impl Program {
     }
 
     fn archive(&self, options: &SaveOptions) -> Result<Archive> {
+        self.check_main()?;
         let (mut archive, mut custom) = (Archive::default(), CustomOperators::default());
         let save = |module: &Module| {
             Ok(SavedModule {

@@ -122,6 +122,16 @@ impl Program {
         self.tag = Some(tag.to_owned());
     }
 
+    /// [`main_mut`](Self::main_mut) lets a caller put any module in the main one's place.
+    pub(crate) fn check_main(&self) -> Result<()> {
+        ensure!(
+            self.main().is_entry_point,
+            Options,
+            "the main module was replaced by one that is not an entry point; use Program::from(module)"
+        );
+        Ok(())
+    }
+
     fn add(&mut self, name: &str, mut module: Module, is_entry_point: bool) -> Result<&mut Module> {
         self.check_unused(name)?;
         (module.name, module.is_entry_point) = (name.to_owned(), is_entry_point);

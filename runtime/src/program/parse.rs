@@ -10,7 +10,6 @@ use sardonyx_ir::{Input, bail, ensure, error};
 
 use super::tensorflow::{self, ImageLayout, TensorFlowOptions};
 use super::{Bounds, Module, Program};
-use crate::binding::name_of;
 use crate::file::Saved;
 use crate::{CustomOperator, Dim, Dimension, Fact, Limits, Model, Options, Result, Session};
 
@@ -147,10 +146,10 @@ impl ParseOptions {
     /// The operators of an ONNX file or a TensorFlow graph that cannot be run, each with its number of nodes.
     pub fn unsupported_operators(&self, path: impl AsRef<Path>) -> Result<BTreeMap<String, usize>> {
         let (bytes, path) = (self.file(path.as_ref())?, Some(path.as_ref()));
-        if tensorflow::is_graph(&bytes) {
-            return self.survey_tensorflow(bytes).map_err(in_file(path));
-        }
         self.within_limits(None, || {
+            if tensorflow::is_graph(&bytes) {
+                return self.survey_tensorflow(bytes).map_err(in_file(path));
+            }
             sardonyx_ir::onnx::unsupported_operators(&decode(bytes, path)?, &self.custom)
         })
     }
@@ -248,7 +247,7 @@ impl ParseOptions {
             );
         }
         let dims = inputs.iter().filter_map(|(_, fact)| fact.dims()).flatten();
-        let names: std::collections::BTreeSet<_> = dims.filter_map(name_of).collect();
+        let names: std::collections::BTreeSet<_> = dims.filter_map(Dim::name).collect();
         for name in self.dimensions.keys() {
             ensure!(
                 names.contains(&**name),
@@ -296,7 +295,7 @@ impl ParseOptions {
             .enumerate()
             .filter(|(_, dim): &(_, &mut Dim)| dim.as_i64().is_none());
         for (axis, dim) in open {
-            let name = name_of(dim);
+            let name = dim.name();
             if let Some(given) = name.and_then(|name| self.dimensions.get(name)).or(default_dimension) {
                 *dim =
                     bounds.declare(&name.into_iter().fold(given.clone(), Dimension::named), input, axis)?;

@@ -38,7 +38,7 @@ impl Session {
 
     pub(super) fn count_run(&self) {
         if (self.shared.runs.0.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(RUNS_PER_SWEEP) {
-            let executables = self.shared.entries.iter().flat_map(|entry| entry.variants.at_hand());
+            let executables = self.shared.entries.iter().flat_map(|entry| entry.variants.all());
             after_freeing(executables.map(|executable| executable.sweep()).sum::<usize>() + trim_scratch());
         }
     }

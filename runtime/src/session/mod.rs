@@ -109,7 +109,9 @@ impl Session {
         Self::compile(program.into(), options)
     }
 
-    fn compile(Program { modules, tag, path, .. }: Program, options: &Options) -> Result<Self> {
+    fn compile(program: Program, options: &Options) -> Result<Self> {
+        program.check_main()?;
+        let Program { modules, tag, path, .. } = program;
         let engine = Engine::new(options)?;
         let entries = modules.into_iter().filter(|module| module.is_entry_point);
         let entries = entries.map(|module| Entry::compile(module, &engine)).collect::<Result<_>>()?;

@@ -10,7 +10,6 @@ use sardonyx_ir::Graph;
 use super::engine::Engine;
 use super::executable::Executable;
 use super::lock;
-use crate::binding::name_of;
 use crate::options::log;
 use crate::{Dim, Result, Tensor};
 
@@ -67,7 +66,7 @@ fn forget_dimension_names(graph: &mut Graph) {
 /// Whether some run could break an assumption of the usual plan.
 fn admits_exceptions(graph: &Graph) -> bool {
     let facts = || graph.inputs().iter().map(|input| graph.fact(input.value));
-    let mut names: Vec<_> = facts().filter_map(|fact| fact.dims()).flatten().filter_map(name_of).collect();
+    let mut names: Vec<_> = facts().filter_map(|fact| fact.dims()).flatten().filter_map(Dim::name).collect();
     names.sort_unstable();
     names.windows(2).any(|pair| pair[0] == pair[1])
         || facts().any(|fact| fact.dtype().is_none())
@@ -79,6 +78,8 @@ pub(super) struct Variants {
     pub(super) usual: Arc<Executable>,
     /// Least recently used first.
     unusual: Mutex<Vec<(Exceptions, Arc<Executable>)>>,
+    /// Held while a plan is compiled, so that each is compiled once and the known ones stay at hand.
+    compiling: Mutex<()>,
     /// Absent if it cannot be needed.
     source: Option<Source>,
 }
@@ -91,7 +92,7 @@ impl Variants {
     }
 
     pub(super) fn new(usual: Executable, source: Option<Source>) -> Self {
-        Self { usual: Arc::new(usual), unusual: Mutex::default(), source }
+        Self { usual: Arc::new(usual), unusual: Mutex::default(), compiling: Mutex::default(), source }
     }
 
     /// The plan that allows these exceptions.
@@ -99,19 +100,16 @@ impl Variants {
         let Some(source) = self.source.as_ref().filter(|_| exceptions != Exceptions::default()) else {
             return Ok(self.usual.clone());
         };
+        if let Some(known) = self.known(&exceptions) {
+            return Ok(known);
+        }
+        let _turn = lock(&self.compiling);
+        if let Some(known) = self.known(&exceptions) {
+            return Ok(known);
+        }
+        log!(engine.options, WARN, ?exceptions, "these inputs need another plan, which is being compiled");
+        let executable = Arc::new(exceptions.compile(engine.limits.apply(source)?, engine)?);
         let mut unusual = lock(&self.unusual);
-        let executable = match unusual.iter().position(|(known, _)| *known == exceptions) {
-            Some(position) => unusual.remove(position).1,
-            None => {
-                log!(
-                    engine.options,
-                    WARN,
-                    ?exceptions,
-                    "these inputs need another plan, which is being compiled"
-                );
-                Arc::new(exceptions.compile(engine.limits.apply(source)?, engine)?)
-            }
-        };
         if unusual.len() == MOST_UNUSUAL_PLANS {
             unusual.remove(0);
         }
@@ -119,17 +117,16 @@ impl Variants {
         Ok(executable)
     }
 
+    /// The plan for these exceptions, if there is one, which is then the most recently used.
+    fn known(&self, exceptions: &Exceptions) -> Option<Arc<Executable>> {
+        let mut unusual = lock(&self.unusual);
+        let position = unusual.iter().position(|(known, _)| known == exceptions)?;
+        unusual[position..].rotate_left(1);
+        Some(unusual.last()?.1.clone())
+    }
+
     pub(super) fn all(&self) -> Vec<Arc<Executable>> {
-        self.with_usual(&lock(&self.unusual))
-    }
-
-    /// All the plans, but only the usual one while another is being compiled.
-    pub(super) fn at_hand(&self) -> Vec<Arc<Executable>> {
-        self.with_usual(self.unusual.try_lock().as_deref().map_or(&[], Vec::as_slice))
-    }
-
-    fn with_usual(&self, unusual: &[(Exceptions, Arc<Executable>)]) -> Vec<Arc<Executable>> {
-        unusual.iter().map(|(_, executable)| executable).chain([&self.usual]).cloned().collect()
+        lock(&self.unusual).iter().map(|(_, executable)| executable).chain([&self.usual]).cloned().collect()
     }
 }
 

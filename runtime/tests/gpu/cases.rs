@@ -151,7 +151,7 @@ impl Case {
             .into_iter()
             .filter(|value| value.is_finite())
             .fold(0.0, |most: f64, value| most.max(value.abs()));
-        Ok(Tolerance { absolute: Some(share * largest.clamp(1e-3, 100.0)), relative: Some(share) })
+        Ok(Tolerance::new(share * largest.clamp(1e-3, 100.0), share))
     }
 }
 

@@ -48,6 +48,7 @@ fn shapes_know_their_layout() {
     assert!(gapped.offset(&[2, 0]).unwrap_err().message().contains("outside"));
     assert_eq!([Shape::scalar(DType::F64), floats([4, 0])].map(|shape| shape.byte_count().unwrap()), [8, 0]);
     assert!(floats([usize::MAX, 2]).element_count().unwrap_err().message().contains("overflows"));
+    assert!(floats([1..=8]).is_dynamic() && !standard.is_dynamic());
     assert_eq!(
         floats([1..=8]).lengths().unwrap_err().message(),
         "f32[1..=8] is dynamic, so it has no lengths"
@@ -60,6 +61,9 @@ fn tensors_are_borrowed_empty_or_generated() {
         (Shape::strided(DType::I16, &[2, 2], &[1, 4]).unwrap(), (0..6).collect());
     assert_eq!(gapped.view(&memory).unwrap(), TensorView::new(&[2, 2], &[0i16, 4, 1, 5]).unwrap());
     assert!(gapped.view(&memory[..5]).unwrap_err().message().contains("too few"));
+    let mut zeros = floats([2, 2]).zeros().unwrap();
+    zeros.as_array_mut::<f32>().unwrap()[[1, 0]] = 5.0;
+    assert_eq!(zeros.as_slice::<f32>().unwrap(), [0.0, 0.0, 5.0, 0.0]);
     assert!(floats([0, 3]).zeros().unwrap().is_empty());
     let [first, again, other] = [1, 1, 2].map(|seed| floats([100]).generate(seed).unwrap());
     assert!(first == again && first != other);

@@ -159,3 +159,11 @@ fn a_shared_library_is_read_as_the_file_in_one_of_its_segments() {
     check(&session);
     assert_eq!(ParseOptions::new().parse(library).unwrap().tag(), Some("first"));
 }
+
+#[test]
+fn a_main_module_that_is_no_entry_point_is_refused() {
+    let mut program = program();
+    *program.main_mut() = Module::from(program.main().model().clone());
+    let errors = [program.to_bytes(&SaveOptions::new()).err(), Session::new(program, &Options::new()).err()];
+    assert!(errors.iter().all(|error| error.as_ref().unwrap().message().contains("Program::from")));
+}

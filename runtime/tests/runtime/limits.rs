@@ -180,3 +180,21 @@ fn inputs_and_weights_are_not_counted() {
     let outputs = session.run([("x", Tensor::zeros(DType::F32, &[10, 1000]).unwrap())]).unwrap();
     assert_eq!(outputs.tensor("y").unwrap().shape(), [10, 8]);
 }
+
+#[test]
+fn constants_that_are_given_by_one_element_count_together() {
+    let text = "graph() { return f32[1000]{1}, f32[1000]{2} }";
+    assert_names(limits("fold_bytes=7999").apply(|| Graph::parse(text)), "fold_bytes");
+    assert_eq!(limits("fold_bytes=8000").apply(|| Graph::parse(text)).unwrap().outputs().len(), 2);
+}
+
+#[test]
+fn folding_leaves_what_is_slow_or_turns_out_large() {
+    let slow = "%x = ConstantOfShape(i64[4]{1, 1, 2048, 2048}) %w = ConstantOfShape(i64[4]{1, 1, 1024, 1024})
+        %y = Conv(%x, %w)";
+    let large = format!("%y = NonZero(u8[{}200000]{{1}})", "1, ".repeat(60));
+    for (nodes, left) in [(slow, "Conv"), (&large, "NonZero")] {
+        let plan = limited(&format!("graph() {{ {nodes} return %y }}"), "").plan().to_string();
+        assert!(plan.contains(left), "{plan}");
+    }
+}

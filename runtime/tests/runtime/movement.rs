@@ -61,3 +61,25 @@ fn images_are_decoded_in_each_format_and_other_files_are_empty() {
     assert_eq!(decode(file, "Grayscale"), Tensor::new(&[1, 2, 1], vec![76u8, 18]).unwrap());
     assert_eq!(decode(&file[..15], "RGB").shape(), [0, 0, 3]);
 }
+
+#[cfg(feature = "image-decoder")]
+#[test]
+fn a_short_jpeg_2000_file_cannot_claim_a_vast_picture() {
+    let side = 30_000u32.to_be_bytes();
+    let (size, origin) = ([side, side].concat(), [0; 8]);
+    let file = [
+        &b"\xff\x4f\xff\x51\0\x29\0\0"[..],
+        &size,
+        &origin,
+        &size,
+        &origin,
+        // One component of 8 bits, its coding, its quantization, and an empty tile.
+        b"\0\x01\x07\x01\x01",
+        b"\xff\x52\0\x0c\0\0\0\x01\0\0\x04\x04\0\x01",
+        b"\xff\x5c\0\x04\x40\x40",
+        b"\xff\x90\0\x0a\0\0\0\0\0\x0e\0\x01\xff\x93\xff\xd9",
+    ];
+    let session = compile("graph(%x: u8[n]) { %y = ImageDecoder(%x) return %y }", Level::All).unwrap();
+    let error = session.run([("x", Tensor::vector(file.concat()))]).unwrap_err();
+    assert!(error.message().contains("too large to decode"), "{error}");
+}

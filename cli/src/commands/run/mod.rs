@@ -75,7 +75,7 @@ impl Run {
         }
         let with_format = |path| anyhow::Ok((path, Format::of(path, self.format)?));
         let file = self.outputs.as_deref().map(with_format).transpose()?;
-        let outputs = session.run_with(samples.load(0)?, &self.workload.limits.run_options())?;
+        let outputs = session.run_with(samples.load(0)?, &self.workload.timeout.run_options())?;
         // The text comes first so that bad labels leave no file, and is printed last so that a closed pipe leaves one.
         let text = self.describe(&outputs, labels.as_ref(), None)?;
         file.map_or(Ok(()), |(path, format)| format.write(path, session.outputs(), &outputs))?;
@@ -96,7 +96,7 @@ impl Run {
             let path = samples.path(index).context("a sample has no path")?;
             let name = path.to_string_lossy();
             let run = |inputs| {
-                let outputs = session.run_with(inputs, &self.workload.limits.run_options())?;
+                let outputs = session.run_with(inputs, &self.workload.timeout.run_options())?;
                 let text = self.describe(&outputs, labels, Some(&name))?;
                 self.save_sample(path, session, &outputs).map(|()| text)
             };

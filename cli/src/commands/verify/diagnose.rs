@@ -207,7 +207,7 @@ fn node_differences(ours: &Trace, theirs: &Trace, name: &str) -> Result<Vec<Stri
             .map(|key| format!("its attribute {key:?} differs")),
     );
     differences.extend((ours.regions != theirs.regions).then(|| "its subgraphs differ".to_owned()));
-    let exactly = Tolerance { absolute: Some(0.0), relative: Some(0.0) };
+    let exactly = Tolerance::new(0.0, 0.0);
     for (slot, operand) in ours.operands().iter().enumerate() {
         if let (Some(operand), Some(weight), Some(other)) =
             (operand, ours.constant(slot), theirs.constant(slot))

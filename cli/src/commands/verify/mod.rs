@@ -74,7 +74,7 @@ impl Verify {
     pub(crate) fn run(mut self, out: &mut dyn Write) -> Result<()> {
         self.minimal.as_deref().map_or(Ok(()), minimal::check_folder)?;
         let sets = self.enter_test_folder()?;
-        let Workload { engine, limits, inputs } = &self.workload;
+        let Workload { engine, timeout, inputs } = &self.workload;
         let (session, module, options) = (engine.open()?, engine.module()?, engine.options());
         let unchanged = lab::without_rewrites(&options, session.target());
         let lab = Lab {
@@ -83,7 +83,7 @@ impl Verify {
                 Place::Target => Ok(Session::new(module, &unchanged)?),
                 Place::Reference => engine.reference(module.into()),
             },
-            options: limits.run_options(),
+            options: timeout.run_options(),
             tolerance: self.tolerances.tolerance(),
         };
         let other = self.against.as_ref().map(Program::open).transpose()?.map(Program::into_main);

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sardonyx_onnx_proto::{
-    AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto,
+    AttributeProto, FunctionProto, GraphProto, Message, ModelProto, NodeProto, OperatorSetIdProto,
 };
 
 use super::{Initializers, Scope, declared};
+use crate::limits::admit_repetition;
 use crate::onnx::attribute::{constant, decode_attribute};
 use crate::onnx::order::free_names;
 use crate::onnx::survey::{Callee, Functions};
@@ -84,6 +85,15 @@ impl<'a> Frame<'a> {
 
 type Subgraphs<'a> = Vec<(&'a str, &'a GraphProto)>;
 
+/// About what each call of a function takes for an attribute within it. A subgraph's nodes are counted in their turn.
+fn copied_bytes(attribute: &AttributeProto) -> usize {
+    match &attribute.g {
+        Some(graph) => graph.initializer.iter().map(Message::encoded_len).sum(),
+        // An integer that is one byte in the file is eight in memory.
+        None => attribute.encoded_len().max(size_of_val(&attribute.ints[..])),
+    }
+}
+
 impl<'a> Scope<'a, '_> {
     pub(super) fn node(&mut self, node: &'a NodeProto) -> Result<()> {
         // A node without a name is known by its output.
@@ -146,6 +156,9 @@ impl<'a> Scope<'a, '_> {
         let (mut attributes, mut graphs) = (Attributes::new(), Vec::new());
         // Two underscores mark a tool's private note, which ONNX's checker lets pass.
         for (name, attribute) in self.frame.attributes(node).filter(|(name, _)| !name.starts_with("__")) {
+            if self.depth.calls > 0 {
+                admit_repetition(copied_bytes(attribute))?;
+            }
             if let Some(graph) = &attribute.g {
                 graphs.push((name, graph));
             } else if attributes.insert(name.to_owned(), decode_attribute(name, attribute)?).is_some() {
