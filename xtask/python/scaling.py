@@ -38,12 +38,13 @@ def page(height: int, width: int) -> str:
 
 
 def new_shapes(drive: Driver) -> Iterator[Figure]:
-    """Every shape is one that the session has not seen."""
+    """Every shape is one that the session has not seen. A single run is noisy, so there are several sessions."""
     for case, shapes in [
         ("minilm/b1s16", [text(length) for length in range(8, 48)]),
         ("smollm2/decode128", [decoder(1, past) for past in range(128, 168)]),
     ]:
-        extra = median(run["first_ms"] / run["repeated_ms"] - 1 for run in drive(case, shapes))
+        runs = [run for _ in range(5) for run in drive(case, shapes)]
+        extra = median(run["first_ms"] / run["repeated_ms"] - 1 for run in runs)
         yield Figure(f"{case.split('/')[0]}: extra time of a new shape, %", 100 * extra, least=-100, most=5)
 
 

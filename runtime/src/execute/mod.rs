@@ -17,7 +17,7 @@ use sardonyx_ir::{Dim, Error, ErrorKind, Op, Result, Symbol, Tensor, Value, bail
 use sardonyx_kernels_cpu::ThreadPool;
 use smallvec::SmallVec;
 
-use self::shapes::ShapeCache;
+use self::shapes::{Answer, ShapeCache};
 use self::slots::Slots;
 use crate::accelerator::Runner;
 use crate::binding::Bindings;
@@ -210,7 +210,8 @@ impl Workspace {
         context: &Context<'_>,
     ) -> Result<()> {
         context.check_interruption()?;
-        let (steps, states) = (&plan.steps[wave.clone()], &mut self.steps[wave.clone()]);
+        let (earlier, states) = self.steps[..wave.end].split_at_mut(wave.start);
+        let steps = &plan.steps[wave.clone()];
         for (step, state) in steps.iter().zip(&mut *states) {
             for (target, destination) in step.outputs.iter().zip(&mut state.destinations) {
                 destination.spare = target.slot.and_then(|slot| self.slots.take(slot));
@@ -219,22 +220,27 @@ impl Workspace {
                 state.destinations[0].value = Some(std::mem::take(&mut self.registers[register]));
             }
         }
-        let compute = |index: usize, state: &mut StepState| {
+        let twin_of = |step: &Step| {
+            let twin = earlier.get(step.twin?)?;
+            Some((&twin.shapes, &twin.destinations[..]))
+        };
+        let compute = |index: usize, state: &mut StepState, twin: Option<Answer<'_>>| {
             if needed.is_some_and(|needed| !needed[wave.start + index]) {
                 return Ok(());
             }
-            state
-                .compute(&steps[index], &self.registers, context)
-                .map_err(|error| context.blame(&steps[index], error))
+            let step = &steps[index];
+            state.compute(step, twin, &self.registers, context).map_err(|error| context.blame(step, error))
         };
+        let mut work = states.iter_mut().zip(steps.iter().map(twin_of)).enumerate();
         if let (Some(pool), [_, _, ..]) = (context.branches, steps) {
-            let mut tasks: Vec<_> = states.iter_mut().map(|state| (state, Ok(()))).collect();
+            let mut tasks: Vec<_> = work.map(|(_, work)| (work, Ok(()))).collect();
             pool.for_each_chunk(&mut tasks, 1, |index, task| {
-                task[0].1 = context.account.open(|| compute(index, task[0].0))
+                let ((state, twin), outcome) = &mut task[0];
+                *outcome = context.account.open(|| compute(index, state, *twin));
             });
             tasks.into_iter().try_for_each(|(_, outcome)| outcome)?;
         } else {
-            states.iter_mut().enumerate().try_for_each(|(index, state)| compute(index, state))?;
+            work.try_for_each(|(index, (state, twin))| compute(index, state, twin))?;
         }
         for (step, state) in steps.iter().zip(states) {
             state.commit(step, &mut self.registers, &mut self.slots);
@@ -254,13 +260,19 @@ fn sequence_to_edit(step: &Step, wave: &[Step]) -> Option<usize> {
 }
 
 impl StepState {
-    fn compute(&mut self, step: &Step, registers: &[Value], context: &Context<'_>) -> Result<()> {
+    fn compute(
+        &mut self,
+        step: &Step,
+        twin: Option<Answer<'_>>,
+        registers: &[Value],
+        context: &Context<'_>,
+    ) -> Result<()> {
         let inputs: SmallVec<[_; 8]> = step.inputs.iter().map(|input| input.read(registers)).collect();
         log!(context.session, TRACE, node = &*step.origin.name, "running {}", step.op.kind());
         match &step.work {
             Work::Kernel(kernel) => {
                 let timer = context.profile.map(|profile| (profile, Instant::now()));
-                self.shapes.refresh(step, Inputs(&inputs), &mut self.destinations)?;
+                self.shapes.refresh(step, twin, Inputs(&inputs), &mut self.destinations)?;
                 kernel.run(Inputs(&inputs), &mut Outputs(&mut self.destinations))?;
                 if let Some((profile, start)) = timer {
                     let (start, duration) = (start - context.started, start.elapsed());

@@ -14,11 +14,16 @@ const NO_TENSOR: usize = usize::MAX;
 #[derive(Default)]
 pub(super) struct ShapeCache {
     is_valid: bool,
+    /// Whether it read no elements, not even a constant's, so that its answer also serves a twin.
+    is_by_shapes: bool,
     /// Each operand's rank and then its lengths.
     shapes: Vec<usize>,
     /// The operands whose elements it read.
     contents: Vec<(usize, Vec<u8>)>,
 }
+
+/// What a step's rule last saw, and the destinations that hold the shapes which it gave.
+pub(super) type Answer<'a> = (&'a ShapeCache, &'a [Destination]);
 
 fn variable<'a>(step: &Step, inputs: Inputs<'a>) -> impl Iterator<Item = (usize, Option<&'a Value>)> {
     let values = inputs.0.iter().copied().enumerate();
@@ -44,17 +49,27 @@ impl ShapeCache {
     pub(super) fn refresh(
         &mut self,
         step: &Step,
+        twin: Option<Answer<'_>>,
         inputs: Inputs<'_>,
         destinations: &mut [Destination],
     ) -> Result<()> {
-        if self.is_valid
-            && flattened_shapes(step, inputs).eq(self.shapes.iter().copied())
+        let has_seen =
+            |cache: &Self| cache.is_valid && flattened_shapes(step, inputs).eq(cache.shapes.iter().copied());
+        if has_seen(self)
             && self.contents.iter().all(|(index, bytes)| bytes_of(inputs, *index) == Some(bytes))
         {
             return Ok(());
         }
+        if let Some((cache, answers)) = twin.filter(|(cache, _)| cache.is_by_shapes && has_seen(cache)) {
+            destinations.iter_mut().zip(answers).for_each(|(to, from)| to.shape.clone_from(&from.shape));
+            self.shapes.clone_from(&cache.shapes);
+            self.contents.clear();
+            (self.is_valid, self.is_by_shapes) = (true, true);
+            return Ok(());
+        }
         let was_read =
             resolve_shapes(&step.op, inputs, |index| step.inputs[index].fact.as_ref(), destinations)?;
+        self.is_by_shapes = !was_read.contains(&true);
         self.shapes.clear();
         self.shapes.extend(flattened_shapes(step, inputs));
         let read = variable(step, inputs).filter(|&(index, _)| was_read[index]);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use sardonyx_ir::backend::Backend;
 use sardonyx_ir::{CONTENTS_LIMIT, Fact, Graph, NodeId, Result, Use, ValueId};
 
-use super::{Operand, Plan, Source, Step, Target, Wanted, Work, memory};
+use super::{Operand, Plan, Source, Step, Target, Wanted, Work, memory, twins};
 use crate::Options;
 use crate::accelerator::{Accelerator, Part, Segment};
 
@@ -42,7 +42,8 @@ impl Plan {
             Some(segment) => Ok(builder.offloaded(nodes[nodes.len() - 1], segment)),
             None => builder.step(nodes[0]),
         };
-        let steps = parts.into_iter().map(step).collect::<Result<_>>()?;
+        let mut steps: Vec<_> = parts.into_iter().map(step).collect::<Result<_>>()?;
+        twins::find(&steps).into_iter().zip(&mut steps).for_each(|(twin, step)| step.twin = twin);
         let outputs = builder.graph.outputs().iter().map(|output| builder.operand(output.value)).collect();
         let mut plan = Self { steps, inputs, outputs, waves, registers: builder.defined, slots: 0 };
         memory::assign(&mut plan, options.memory_pattern);
@@ -126,6 +127,7 @@ impl Builder<'_> {
             captures: 0,
             outputs: segment.outputs().into_iter().map(|(value, _)| self.target(value)).collect(),
             last_reads: Vec::new(),
+            twin: None,
             work: Work::Offloaded(segment, wanted),
         }
     }
@@ -163,6 +165,7 @@ impl Builder<'_> {
             captures: node.captures,
             outputs,
             last_reads: Vec::new(),
+            twin: None,
         })
     }
 

@@ -3,6 +3,7 @@
 mod build;
 mod memory;
 mod print;
+mod twins;
 
 use std::ops::Range;
 
@@ -35,6 +36,8 @@ pub(crate) struct Step {
     pub(crate) outputs: Vec<Target>,
     /// The registers that no later step reads.
     pub(crate) last_reads: Vec<usize>,
+    /// An earlier step with an equal operator, on operands of the same types and symbolic shapes.
+    pub(crate) twin: Option<usize>,
 }
 
 /// What computes a step.

@@ -96,6 +96,27 @@ fn a_default_can_be_overridden() {
 }
 
 #[test]
+fn alike_steps_share_a_shape_only_if_it_is_the_same() {
+    let text = "graph(%x: f32[n, 6], %to: i64[2], %other: i64[2]) {
+        %a = Reshape(%x, i64[2]{-1, 2}) %b = Reshape(%x, i64[2]{-1, 3})
+        %c = Reshape(%x, %to) %d = Reshape(%x, %other)
+        %e = Flatten(%x, axis=0) %f = Flatten(%x, axis=2) %g = Flatten(%x, axis=2)
+        return %a, %b, %c, %d, %e, %f, %g
+    }";
+    let session = crate::compile(text, sardonyx::Level::None).unwrap();
+    for n in [1, 2, 1] {
+        let inputs =
+            [("x", ones(&[n, 6])), ("to", Tensor::vector([2i64, -1])), ("other", Tensor::vector([3i64, -1]))];
+        let outputs = session.run(inputs).unwrap();
+        let shapes = ["a", "b", "c", "d", "e", "f", "g"].map(|name| outputs.tensor(name).unwrap().shape());
+        assert_eq!(
+            shapes,
+            [[3 * n, 2], [2 * n, 3], [2, 3 * n], [3, 2 * n], [1, 6 * n], [6 * n, 1], [6 * n, 1]]
+        );
+    }
+}
+
+#[test]
 fn a_shape_follows_the_contents_that_it_depends_on() {
     let session = session("graph(%x: f32[6], %to: i64[2]) { %y = Reshape(%x, %to) %z = Neg(%y) return %z }");
     for to in [[2, 3], [2, 3], [3, 2], [6, 1]] {
