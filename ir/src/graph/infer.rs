@@ -58,7 +58,9 @@ impl Graph {
         if let (Some(dtype), Some(count @ ..=CONTENTS_LIMIT)) =
             (first.dtype(), first.element_count().as_usize())
             && tracks_contents(dtype)
-            && let Some(contents) = rules.contents(&operands).filter(|contents| contents.len() == count)
+            // No rule is asked about an empty result, whose other axes may be too long to loop over.
+            && let Some(contents) = if count == 0 { Some(Vec::new()) } else { rules.contents(&operands) }
+            && contents.len() == count
         {
             first.contents =
                 Contents::Symbolic(contents.into_iter().map(|dim| within_range(dim, dtype)).collect());

@@ -11,9 +11,11 @@ pub(super) struct Tracked {
 
 impl Tracked {
     pub(super) fn of(operands: &Operands<'_>, index: usize) -> Option<Self> {
-        let fact = operands.fact(index).ok()?;
-        fact.element_count().as_usize().filter(|&count| count <= CONTENTS_LIMIT)?;
-        Some(Self { shape: fact.fixed_shape()?, elements: operands.contents(index).ok()?.into_owned() })
+        let shape = operands.fact(index).ok()?.fixed_shape()?;
+        // The other axes of an empty tensor must be short too.
+        let span = shape.iter().try_fold(1usize, |span, &length| span.checked_mul(length.max(1)));
+        span.filter(|&span| span <= CONTENTS_LIMIT)?;
+        Some(Self { shape, elements: operands.contents(index).ok()?.into_owned() })
     }
 
     /// The elements of the first result of `op`, where `source` turns each one's coordinates into those in this tensor.

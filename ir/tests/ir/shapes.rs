@@ -58,3 +58,17 @@ fn a_saved_fact_cannot_overrule_a_fixed_length() {
     let graph = exact::decode(&proto, &custom).unwrap().graph;
     assert_eq!(graph.fact(graph.outputs()[0].value).to_string(), "i64[0]");
 }
+
+#[test]
+fn the_long_axes_of_an_empty_tensor_are_not_looped_over() {
+    for (node, shape) in [
+        ("Concat(%x, %x, axis=2)", "[4611686018427387904, 5, 0]"),
+        ("Transpose(%x, perm=[1, 0, 2])", "[5, 4611686018427387904, 0]"),
+        ("Neg(%x)", "[4611686018427387904, 5, 0]"),
+        ("ReduceSum(%x, keepdims=0)", "[]"),
+    ] {
+        let text = format!("graph(%x: i64[4611686018427387904, 5, 0]) {{ %y = {node} return %y }}");
+        let graph = sardonyx_ir::Graph::parse(&text).unwrap();
+        assert_eq!(graph.fact(graph.outputs()[0].value).to_string(), format!("i64{shape}"));
+    }
+}

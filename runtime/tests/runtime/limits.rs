@@ -198,3 +198,12 @@ fn folding_leaves_what_is_slow_or_turns_out_large() {
         assert!(plan.contains(left), "{plan}");
     }
 }
+
+#[test]
+fn heads_too_wide_to_count_are_not_merged() {
+    let text = "graph(%x: f32[1, n, 1099511627776, 1099511627776]) {
+        %heads = Transpose(%x, perm=[0, 2, 1, 3]) %y = Attention(%heads, %heads, %heads) return %y
+    }";
+    let plan = limited(text, "").plan().to_string();
+    assert!(plan.contains("Transpose") && plan.contains("Attention"), "{plan}");
+}

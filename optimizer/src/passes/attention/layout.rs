@@ -180,8 +180,9 @@ impl View {
         if is_split {
             return Some(source(None));
         }
-        let width = heads.as_usize()? * size.as_usize()?;
-        (is_flat && width > 0).then(|| source(Some((chunks * width, chunk * width..(chunk + 1) * width))))
+        let width = heads.as_usize()?.checked_mul(size.as_usize()?)?;
+        let total = chunks.checked_mul(width).filter(|&total| total > 0 && i64::try_from(total).is_ok())?;
+        is_flat.then(|| source(Some((total, chunk * width..(chunk + 1) * width))))
     }
 }
 
