@@ -38,7 +38,7 @@ def page(height: int, width: int) -> str:
 
 
 def new_shapes(drive: Driver) -> Iterator[Figure]:
-    """Every shape is one that the session has not seen. A single run is noisy, so there are several sessions."""
+    """Every shape is one that the session has not seen. Several sessions outweigh the noise."""
     for case, shapes in [
         ("minilm/b1s16", [text(length) for length in range(8, 48)]),
         ("smollm2/decode128", [decoder(1, past) for past in range(128, 168)]),
