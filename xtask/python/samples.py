@@ -1,7 +1,6 @@
 """Realistic, repeatable inputs for the zoo's models."""
 
 import numpy as np
-from PIL import Image
 
 from common import Array, Arrays
 
@@ -15,6 +14,7 @@ PHOTOS = ("chelsea", "coffee", "astronaut", "rocket")
 
 def photos(count: int, size: int = 224) -> Array:
     """Normalized NCHW photographs; after the first of each, seeded crops."""
+    from PIL import Image
     from skimage import data
 
     rng, batch = np.random.default_rng(0), []
@@ -30,6 +30,7 @@ def photos(count: int, size: int = 224) -> Array:
 
 def page(box: tuple[int, int, int, int], width: int, height: int) -> Array:
     """Part of a scanned page, as one NCHW image from -1 to 1."""
+    from PIL import Image
     from skimage import data
 
     pixels = np.asarray(Image.fromarray(data.page()).convert("RGB").crop(box).resize((width, height)))
