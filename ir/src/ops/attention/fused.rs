@@ -143,7 +143,7 @@ impl FusedAttention {
         let keys = from_end(1, 1)? + from_end(4, 1).unwrap_or(Dim::ZERO);
         let mask_agrees = self.masked_rows != MaskedRows::Nan
             && (self.short_mask || from_end(3, 0).is_some_and(|last| last.same_as(&keys)));
-        (node.input(3).is_none() || mask_agrees)
+        (self.masked_rows != MaskedRows::Guarded && (node.input(3).is_none() || mask_agrees))
             .then(|| Attention { scoring: self.scoring.clone(), ..Attention::default() })
     }
 }

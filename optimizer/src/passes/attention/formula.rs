@@ -91,8 +91,10 @@ pub(super) fn attention() -> Rule {
             q[0].same_as(&k[0]) && k[..rank - 2] == v[..rank - 2] && (rank == 3 || q[1] == k[1] || k[1] == 1);
         found.require(aligned, "the batch or the heads may broadcast")?;
 
+        let is_guarded = found.get(guarded).is_some();
+        found.require(!(is_export && is_guarded), "the guard hides a NaN score, and Attention does not")?;
         let mask_fills = scores.masks.iter().any(|term| matches!(term, Term::Filled { .. }));
-        let can_fill = !is_export && found.get(guarded).is_none();
+        let can_fill = !is_export && !is_guarded;
         found.require(can_fill || !mask_fills, "adding the mask would not hide a score that is NaN")?;
 
         let keys = k[rank - 1].clone();
@@ -103,7 +105,7 @@ pub(super) fn attention() -> Rule {
             "ONNX Runtime's Attention gives zeros for a row of the lowest float",
         )?;
         let masked_rows = match known {
-            _ if found.get(guarded).is_some() => MaskedRows::Guarded,
+            _ if is_guarded => MaskedRows::Guarded,
             Some(known) if known.iter().all(|entry| entry.is_finite()) => MaskedRows::Zero,
             _ => MaskedRows::Nan,
         };
