@@ -27,6 +27,10 @@ pub const MAX_AXES: usize = 3;
 const ASSUMED_SIDE: usize = 24;
 /// A sequence of unknown length may well be short, so its filters grow by no more than these bytes.
 const SEQUENCE_ROOM: usize = 1 << 20;
+/// Up to these bytes, such a sequence's filters are also kept as they are, for when it is short.
+const MOST_BYTES_KEPT_TWICE: usize = 256 << 10;
+/// So few pixels take the time of reading the weights, which are larger in Winograd's form.
+const SHORT_SEQUENCE: usize = 8;
 
 /// What one run of a convolution reads and writes.
 #[derive(Debug)]
@@ -93,7 +97,7 @@ pub struct Convolution {
 #[derive(Debug)]
 enum Method {
     Direct(Direct),
-    Winograd(Winograd),
+    Winograd { long: Winograd, short: Option<Direct> },
 }
 
 impl Convolution {
@@ -119,22 +123,24 @@ impl Convolution {
             _ if geometry.axes == 1 => (1, [1, ASSUMED_SIDE * ASSUMED_SIDE]),
             _ => (1, [ASSUMED_SIDE; 2]),
         };
-        let room = if expected_output.is_none() && geometry.axes == 1 { SEQUENCE_ROOM } else { usize::MAX };
-        let scheme = Scheme::choose(cpu.isa, &geometry, images, size, room);
-        let method = match scheme {
-            Some(scheme) => Method::Winograd(Winograd::new(cpu, scheme, piece(0).source)?),
-            None => {
-                let pieces: Vec<Piece> = (0..geometry.groups).map(piece).collect();
-                Method::Direct(Direct::new(cpu, geometry, &pieces)?)
+        let may_be_short = expected_output.is_none() && geometry.axes == 1;
+        let room = if may_be_short { SEQUENCE_ROOM } else { usize::MAX };
+        let direct = || Direct::new(cpu, geometry, &Vec::from_iter((0..geometry.groups).map(piece)));
+        let method = match Scheme::choose(cpu.isa, &geometry, images, size, room) {
+            Some(scheme) => {
+                let is_small = depth * outputs * size_of::<f32>() <= MOST_BYTES_KEPT_TWICE;
+                let short = (may_be_short && is_small).then(direct).transpose()?;
+                Method::Winograd { long: Winograd::new(cpu, scheme, piece(0).source)?, short }
             }
+            None => Method::Direct(direct()?),
         };
         Ok(Self { geometry, method })
     }
 
-    /// Whether Winograd's method was chosen. Its rounding errors are a few times those of a plain sum, and
+    /// Whether Winograd's method was chosen, if only for long sequences. Its rounding errors are a few times those of a plain sum, and
     /// an infinite or NaN input can also make NaN of the outputs next to those that it reaches.
     pub fn is_winograd(&self) -> bool {
-        matches!(self.method, Method::Winograd(_))
+        matches!(self.method, Method::Winograd { .. })
     }
 
     /// Convolves the input, which is zero beyond its ends.
@@ -147,7 +153,12 @@ impl Convolution {
             unsafe {
                 match &self.method {
                     Method::Direct(direct) => direct.run(cpu, &operands, 0..operands.pixels()),
-                    Method::Winograd(winograd) => winograd.run(cpu, &operands),
+                    Method::Winograd { short: Some(direct), .. }
+                        if operands.windows[2].output <= SHORT_SEQUENCE =>
+                    {
+                        direct.run(cpu, &operands, 0..operands.pixels());
+                    }
+                    Method::Winograd { long, .. } => long.run(cpu, &operands),
                 }
             }
         }

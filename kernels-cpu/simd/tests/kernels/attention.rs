@@ -95,14 +95,21 @@ proptest! {
         let spec = Attention { mask: (mask_kind < 3).then_some(Mask { values, strides, key_stride: per_key.into() }), ..spec };
 
         let (strides, len) = layouts[3];
-        let mut expected = vec![f64::from(UNWRITTEN); len];
-        for index in indices(&per_query).map(|index| [index[0], index[1], index[2]]) {
-            expected[at(strides, index)..][..value_size].copy_from_slice(&reference(&spec, operands, index));
-        }
-        let run = |cpu: &Cpu, values: &mut [f32]| spec.run(cpu, operands[0], operands[1], operands[2], Heads { values, strides });
-        check(&expected, 3e-6, run);
-        // Queries, keys, weights and values are each off by up to a 256th.
-        check_on(bfloat::CPUS.as_chunks().0, &expected, 2.0 / 256.0, run);
+        let expected = |spec: &Attention, operands| {
+            let mut expected = vec![f64::from(UNWRITTEN); len];
+            for index in indices(&per_query).map(|index| [index[0], index[1], index[2]]) {
+                expected[at(strides, index)..][..value_size].copy_from_slice(&reference(spec, operands, index));
+            }
+            expected
+        };
+        let [query, key, value] = operands;
+        check(&expected(&spec, operands), 3e-6, |cpu, values| spec.run(cpu, query, key, value, Heads { values, strides }));
+
+        // Rounding a score's factors has no small bound, so they are exact. Weights and values are each off by up to a 256th.
+        let (spec, exact) = (Attention { scale: 0.5 * spec.soft_cap.unwrap_or(1.0), ..spec }, [query, key].map(|heads| bfloat::rounded(heads.values)));
+        let (query, key) = (Heads { values: &exact[0][..], ..query }, Heads { values: &exact[1][..], ..key });
+        let run = |cpu: &Cpu, values: &mut [f32]| spec.run(cpu, query, key, value, Heads { values, strides });
+        check_on(bfloat::CPUS.as_chunks().0, &expected(&spec, [query, key, value]), 2.0 / 256.0, run);
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub(crate) static CPUS: LazyLock<Vec<Cpu>> = LazyLock::new(|| {
     all_cpus().filter_map(with_bf16).collect()
 });
 
-fn rounded(values: &[f32]) -> Vec<f32> {
+pub(crate) fn rounded(values: &[f32]) -> Vec<f32> {
     values.iter().map(|&x| bf16::from_f32(x).to_f32()).collect()
 }
 

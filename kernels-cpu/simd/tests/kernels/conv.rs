@@ -172,6 +172,13 @@ proptest! {
     }
 
     #[test]
+    fn a_sequence_of_unknown_length_may_be_short_or_long(input in 1..30usize, batch in 1..3usize, seed: u64) {
+        let windows = vec![Window { input, output: input, kernel: 3, pad_before: 1, pad_after: 1, ..Window::UNIT }];
+        let case = Case { batch, groups: 1, channels: [129, 128], windows, transposed: false, seed };
+        case.check(None, 3.0, |convolution| assert!(convolution.is_winograd()));
+    }
+
+    #[test]
     fn transposed_in_bands(
         windows in prop_oneof![vec(window(3000, 4), 1), vec(window(70, 3), 2), vec(window(16, 2), 3)],
         channels in [1..12usize, 1..12usize],
