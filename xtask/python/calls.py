@@ -70,7 +70,7 @@ def measure(model: Path, inputs: Path, threads: int, rounds: int, seconds: float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", type=float, default=0.2, help="the length of a turn")
     options = vars(parser.parse_args())
     figures = {name: measure(*paths, **options) for name, paths in CASES.items()}
