@@ -34,7 +34,8 @@ DEVICE float gelu(float x) {
     float m = smaller(fabsf(x), 15.0f);
     float above = 0.5f + m * (0.35960624f + m * (0.1181362f + m * 0.016701752f));
     float below = 1.0f + m * (1.5170851f + m * (0.9468472f + m * (0.29590333f + m * 0.041870683f)));
-    return relu(x) - m * (above / below) * expf(-0.5f * m * m);
+    float tail = (above / below) * expf(-0.5f * m * m);
+    return x * (x < 0.0f ? tail : 1.0f - tail);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the tail.

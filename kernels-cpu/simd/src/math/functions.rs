@@ -152,7 +152,8 @@ impl<S: Simd, const N: usize> Floats<S, N> {
         // Further out, the tail or its products with weights are subnormal, which Intel's processors take long over.
         const LAST: f32 = 11.0;
         let magnitude = self.constant(TAIL_END).when(self.constant(LAST).lt(self.abs()), self.abs());
-        magnitude.neg_mul_add(magnitude.normal_tail(), self.at_least(0.0))
+        let tail = magnitude.normal_tail();
+        self * tail.when(self.lt(0.0), self.constant(1.0) - tail)
     }
 
     #[inline(always)]
