@@ -105,6 +105,8 @@ impl Case {
 fn soak() {
     let heap = Heap::watch();
     let runs: usize = std::env::var("SOAK_RUNS").map_or(1600, |runs| runs.parse().unwrap());
+    // The resident memory is then qemu's, which keeps 300 KiB for every thread that has ended.
+    let is_emulated = std::env::var_os("UNDER_QEMU").is_some();
     let (model, options) = (model(), Options::new().limits("run_bytes=2MiB".parse::<Limits>().unwrap()));
     let cases: Vec<_> = (0..CASES).map(Case::new).collect();
     let alone = compile(&model, &options.clone().threads(1).arena(false));
@@ -132,6 +134,7 @@ fn soak() {
             "{done} runs: heap {busy_kib} KiB, and once settled {live_kib} KiB; resident {resident_kib} KiB"
         );
         let (first_live, first_resident) = *first.get_or_insert((live, resident));
-        assert!(live <= first_live + MOST_HEAP_GROWTH && resident <= first_resident + MOST_RESIDENT_GROWTH);
+        assert!(live <= first_live + MOST_HEAP_GROWTH, "the heap grows");
+        assert!(is_emulated || resident <= first_resident + MOST_RESIDENT_GROWTH, "resident memory grows");
     }
 }

@@ -34,7 +34,8 @@ const VERDICT: &str = "emulated tests ";
 
 pub(super) fn run(sh: &Shell, cases: u32, minutes: u64, arguments: &[String]) -> Result<()> {
     debian::install(sh, PACKAGES)?;
-    let tests = executables(cmd!(sh, "cargo test --no-run --tests --package sardonyx-simd"))?;
+    // The other tests model the thread pool, which takes long here and is the same on every processor.
+    let tests = executables(cmd!(sh, "cargo test --no-run --test kernels --package sardonyx-simd"))?;
     let kernel = debian::kernel(sh)?;
 
     let folder = sh.create_temp_dir()?;

@@ -24,6 +24,7 @@ pub(super) fn run(sh: &Shell, all: bool, cases: u32, arguments: &[String]) -> Re
         .args(arguments)
         .env(format!("{TARGET_VARIABLE}_LINKER"), "aarch64-linux-gnu-gcc")
         .env(format!("{TARGET_VARIABLE}_RUNNER"), "qemu-aarch64 -L /usr/aarch64-linux-gnu")
+        .env("UNDER_QEMU", "1")
         .env("PROPTEST_CASES", cases.to_string())
         .run()?;
     Ok(())
